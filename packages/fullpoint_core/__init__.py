@@ -1,0 +1,1 @@
+"""Geometry, layers and networks. Import from the modules: this file stays free of torch."""
