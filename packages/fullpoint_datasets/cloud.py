@@ -1,0 +1,38 @@
+"""One scan in memory."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from fullpoint_core.errors import InputError
+
+IGNORE = -1  # the label of a point that is neither trained on nor scored
+
+
+@dataclass(frozen=True, eq=False)
+class Cloud:
+    """Points in their own coordinate system. Labels, where there are any, are `fields["label"]`."""
+
+    xyz: np.ndarray  # (N, 3) float64, so that georeferenced coordinates keep their millimetres
+    rgb: np.ndarray | None = None  # (N, 3) float32 in 0..1
+    fields: dict[str, np.ndarray] = field(default_factory=dict)  # each (N, ...)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "xyz", np.asarray(self.xyz, np.float64))
+        if self.xyz.ndim != 2 or self.xyz.shape[1] != 3:
+            raise InputError(f"xyz has shape {self.xyz.shape}. Give one row of x, y, z for each point.")
+        if self.rgb is not None:
+            rgb = np.asarray(self.rgb)
+            if rgb.shape != self.xyz.shape:
+                raise InputError(f"rgb has shape {rgb.shape}. Give it the shape of xyz, {self.xyz.shape}.")
+            if rgb.size and not 0 <= rgb.min() <= rgb.max() <= 1:
+                raise InputError(f"rgb runs from {rgb.min():g} to {rgb.max():g}. Scale it to 0..1.")
+            object.__setattr__(self, "rgb", rgb.astype(np.float32, copy=False))
+        for name, values in self.fields.items():
+            if len(values) != len(self):
+                raise InputError(
+                    f"Field {name!r} has {len(values)} values. Give it {len(self)}, one a point."
+                )
+
+    def __len__(self) -> int:
+        return len(self.xyz)

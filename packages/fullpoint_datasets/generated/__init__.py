@@ -1,0 +1,1 @@
+"""Procedural stand-ins for the benchmarks, written in their official layouts."""

@@ -1,0 +1,119 @@
+"""Points grouped by voxel, in linear time: one pass through a hash table, and no sort."""
+
+import math
+from dataclasses import dataclass
+
+import numba
+import numpy as np
+
+from fullpoint_core.errors import InputError
+
+_UNMOVED = np.eye(3)
+_EMPTY = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Voxels:
+    """The V occupied voxels of N points, numbered in the order of their first points."""
+
+    of_point: np.ndarray  # (N,) each point's voxel
+    members: np.ndarray  # (N,) point indices, voxel after voxel
+    starts: np.ndarray  # (V,) where each voxel begins in `members`
+    counts: np.ndarray  # (V,)
+
+    def nth_points(self, n: int | np.ndarray) -> np.ndarray:
+        """(V,) the index of each voxel's n-th point, starting over in voxels that have fewer."""
+        return self.members[self.starts + n % self.counts].astype(np.int64)
+
+
+def voxelize(xyz: np.ndarray, voxel_size: float, move: np.ndarray = _UNMOVED) -> Voxels:
+    """Group by floor((p − min p) / voxel_size), where p = xyz @ move.T is never held in memory."""
+    if not 0 < voxel_size < math.inf:
+        raise InputError(f"The voxel size is {voxel_size}. Give a positive length.")
+    if not 0 < len(xyz) < 2**31:
+        raise InputError(f"The cloud has {len(xyz):,} points. Give between 1 and {2**31 - 1:,}.")
+    xyz = np.ascontiguousarray(xyz, np.float64)
+    low, high, finite = _bounds(xyz, move)
+    if not finite:
+        raise InputError("The cloud has coordinates that are not finite. Remove those points.")
+    shape = np.floor((high - low) / voxel_size) + 1
+    if math.prod(shape.tolist()) >= 2**62:
+        raise InputError(
+            f"The cloud spans {(high - low).max():g} units, too many voxels of {voxel_size:g} to number. "
+            "Remove far outliers, check the units, or use larger voxels."
+        )
+    of_point, occupied = _number_voxels(xyz, move, low, float(voxel_size), shape.astype(np.int64))
+    return Voxels(of_point, *_group(of_point, occupied))
+
+
+@numba.njit(cache=True, nogil=True, inline="always")
+def _moved(xyz: np.ndarray, point: int, move: np.ndarray, axis: int) -> float:
+    return move[axis, 0] * xyz[point, 0] + move[axis, 1] * xyz[point, 1] + move[axis, 2] * xyz[point, 2]
+
+
+@numba.njit(cache=True, nogil=True)
+def _bounds(xyz: np.ndarray, move: np.ndarray) -> tuple[np.ndarray, np.ndarray, bool]:
+    low, high, finite = np.full(3, np.inf), np.full(3, -np.inf), True
+    for point in range(len(xyz)):
+        for axis in range(3):
+            value = _moved(xyz, point, move, axis)
+            low[axis] = min(low[axis], value)
+            high[axis] = max(high[axis], value)
+            finite &= math.isfinite(value)
+    return low, high, finite
+
+
+@numba.njit(cache=True, nogil=True)
+def _number_voxels(
+    xyz: np.ndarray, move: np.ndarray, low: np.ndarray, voxel_size: float, shape: np.ndarray
+) -> tuple[np.ndarray, int]:
+    """Each point's voxel number, and how many there are."""
+    keys = np.empty(len(xyz), np.int64)
+    for point in range(len(xyz)):
+        key = 0
+        for axis in range(3):
+            key = key * shape[axis] + int((_moved(xyz, point, move, axis) - low[axis]) / voxel_size)
+        keys[point] = key
+
+    # The table is sized by the voxels seen so far, not by the points, so that it stays in the cache.
+    # The front of `keys`, which has been read already, is reused for the key of each voxel.
+    table = np.full(1 << 12, _EMPTY, np.int32)
+    of_point = np.empty(len(xyz), np.int32)
+    occupied = 0
+    for point in range(len(xyz)):
+        slot = _slot(table, keys, keys[point])
+        if table[slot] == _EMPTY:
+            table[slot] = occupied
+            keys[occupied] = keys[point]
+            occupied += 1
+        of_point[point] = table[slot]
+        if 4 * occupied > len(table):
+            table = np.full(4 * len(table), _EMPTY, np.int32)
+            for voxel in range(occupied):
+                table[_slot(table, keys, keys[voxel])] = voxel
+    return of_point, occupied
+
+
+@numba.njit(cache=True, nogil=True, inline="always")
+def _slot(table: np.ndarray, voxel_keys: np.ndarray, key: int) -> int:
+    """Where this key's voxel is, or belongs: Fibonacci hashing with linear probing."""
+    mask = len(table) - 1
+    slot = (key * -0x61C8864680B583EB >> 32) & mask
+    while table[slot] != _EMPTY and voxel_keys[table[slot]] != key:
+        slot = (slot + 1) & mask
+    return slot
+
+
+@numba.njit(cache=True, nogil=True)
+def _group(of_point: np.ndarray, occupied: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """A counting sort of the points by voxel: members, starts and counts."""
+    counts = np.zeros(occupied, np.int64)
+    for voxel in of_point:
+        counts[voxel] += 1
+    starts = np.cumsum(counts) - counts
+    members = np.empty(len(of_point), np.int32)
+    free = starts.copy()
+    for point, voxel in enumerate(of_point):
+        members[free[voxel]] = point
+        free[voxel] += 1
+    return members, starts, counts
