@@ -18,7 +18,7 @@ class Cloud:
     fields: dict[str, np.ndarray] = field(default_factory=dict)  # each (N, ...)
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "xyz", np.asarray(self.xyz, np.float64))
+        object.__setattr__(self, "xyz", np.ascontiguousarray(self.xyz, np.float64))
         if self.xyz.ndim != 2 or self.xyz.shape[1] != 3:
             raise InputError(f"xyz has shape {self.xyz.shape}. Give one row of x, y, z for each point.")
         if self.rgb is not None:
@@ -27,7 +27,7 @@ class Cloud:
                 raise InputError(f"rgb has shape {rgb.shape}. Give it the shape of xyz, {self.xyz.shape}.")
             if rgb.size and not 0 <= rgb.min() <= rgb.max() <= 1:
                 raise InputError(f"rgb runs from {rgb.min():g} to {rgb.max():g}. Scale it to 0..1.")
-            object.__setattr__(self, "rgb", rgb.astype(np.float32, copy=False))
+            object.__setattr__(self, "rgb", np.ascontiguousarray(rgb, np.float32))
         for name, values in self.fields.items():
             if len(values) != len(self):
                 raise InputError(

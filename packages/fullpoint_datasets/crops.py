@@ -13,15 +13,14 @@ def nearest(xyz: np.ndarray, centre: np.ndarray, count: int) -> np.ndarray:
 
 
 def covering_crops(xyz: np.ndarray, size: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
-    """Sorted indices of crops of `size` points, until every point has been in one.
+    """Indices of crops of `size` points, until every point has been in one.
 
     Each crop surrounds the point of lowest potential, and raises its points' potentials by
     (1 − d²/d²_max)². A crop touches only the nearby leaves of a tree, so the time is about linear.
     """
-    if len(xyz) <= size:
-        yield np.arange(len(xyz))
-        return
-    tree = _Tree(xyz, leaf_size=max(size // 4, 64))
+    size = min(size, len(xyz))
+    few_crops = len(xyz) <= 3 * size  # then splitting the tree costs more than it saves
+    tree = _Tree(xyz, leaf_size=len(xyz) if few_crops else max(size // 4, 64))
     potential = (rng.random(len(xyz)) * 1e-3)[tree.order]
     covered = np.zeros(len(xyz), bool)
     uncovered = len(xyz)
@@ -39,7 +38,7 @@ def covering_crops(xyz: np.ndarray, size: int, rng: np.random.Generator) -> Iter
         potential[crop] += np.square(1 - distances / (distances.max() or 1))
         uncovered -= size - int(np.count_nonzero(covered[crop]))
         covered[crop] = True
-        yield np.sort(tree.order[crop])
+        yield tree.order[crop]
 
 
 class _Tree:
@@ -73,16 +72,17 @@ class _Tree:
     def nearest(self, point: int, count: int) -> tuple[np.ndarray, np.ndarray]:
         """The `count` points nearest to one of the tree's own, and their squared distances."""
         centre = self.columns[:, point]
-        indices, distances = [], []
+        indices: list[np.ndarray] = []
+        distances: list[np.ndarray] = []
         found, reach = 0, math.inf
         for gap, leaf in self._leaves_by_distance(centre.tolist()):
+            if found >= 1.5 * count and reach == math.inf:  # a few spare leaves make this bound tight
+                reach = np.partition(np.concatenate(distances), count - 1)[count - 1]
             if gap > reach:
                 break
             indices.append(np.arange(leaf.start, leaf.stop))
             distances.append(_squared_distances(self.columns[:, leaf], centre))
             found += leaf.stop - leaf.start
-            if found >= 1.5 * count and reach == math.inf:  # a few leaves more than needed give a tight bound
-                reach = np.partition(np.concatenate(distances), count - 1)[count - 1]
         candidates = np.concatenate(distances)
         best = np.argpartition(candidates, count - 1)[:count]
         return np.concatenate(indices)[best], candidates[best]

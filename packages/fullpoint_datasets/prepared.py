@@ -40,26 +40,25 @@ class PreparedScenes:
             raise InputError(f"{self.folder} holds no prepared scenes. Run the prepare stage first.")
         try:
             manifest = json.loads(path.read_bytes())
-            version = manifest["version"]
-        except (ValueError, KeyError, TypeError):
+            if (version := manifest["version"]) != VERSION:
+                raise InputError(
+                    f"{path} has format version {version}; this release reads {VERSION}. {_CURE}"
+                )
+            self.classes: tuple[str, ...] = tuple(manifest["classes"])
+            self.kind: Kind = manifest["kind"]
+            self.fingerprint: str = manifest["fingerprint"]
+            self.notes: tuple[str, ...] = tuple(manifest["notes"])  # what was repaired or left out
+            self.scenes = [
+                SceneInfo(**scene | {"origin": tuple(scene["origin"]), "fields": tuple(scene["fields"])})
+                for scene in manifest["scenes"]
+            ]
+        except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError):
             raise InputError(f"{path} is damaged. {_CURE}") from None
-        if version != VERSION:
-            raise InputError(
-                f"{path} has format version {version}, and this release reads {VERSION}. {_CURE}"
-            )
-        self.classes: tuple[str, ...] = tuple(manifest["classes"])
-        self.kind: Kind = manifest["kind"]
-        self.fingerprint: str = manifest["fingerprint"]
-        self.notes: tuple[str, ...] = tuple(manifest["notes"])  # what was repaired or left out
-        self.scenes = [
-            SceneInfo(**scene | {"origin": tuple(scene["origin"]), "fields": tuple(scene["fields"])})
-            for scene in manifest["scenes"]
-        ]
 
     def load(self, info: SceneInfo) -> Cloud:
         """The scene in its original coordinates. Its fields are read-only views of the files."""
         xyz = self._map(info, "xyz").astype(np.float64)
-        for axis, corner in enumerate(info.origin):  # twice as fast as broadcasting over rows of three
+        for axis, corner in enumerate(info.origin):  # faster than broadcasting over rows of three
             xyz[:, axis] += corner
         rgb = np.divide(self._map(info, "rgb"), 255, dtype=np.float32) if info.has_colour else None
         return Cloud(xyz, rgb, {name: self._map(info, f"field_{i}") for i, name in enumerate(info.fields)})

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from fullpoint_core.errors import InputError
 from fullpoint_datasets.folders import is_litter, replacing
 
-# NumPy and Arrow are imported where they are used, so that `check` needs the standard library only.
+# NumPy and Numba are imported where they are used, so that `check` needs the standard library only.
 if TYPE_CHECKING:
     from fullpoint_datasets.cloud import Cloud
     from fullpoint_datasets.prepared import Kind, PreparedScenes, SceneInfo

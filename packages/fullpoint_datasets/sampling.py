@@ -84,8 +84,12 @@ def quick_fragments(
 
 
 def _passes(xyz: np.ndarray, voxels: Voxels, count: int, max_points: int) -> Iterator[np.ndarray]:
+    xyz = np.ascontiguousarray(xyz)  # or every `take` would copy all of it
     for number in range(count):
         points = voxels.nth_points(number)
+        if len(points) <= max_points:
+            yield points
+            continue
         for crop in covering_crops(xyz.take(points, axis=0), max_points, np.random.default_rng(number)):
             yield points[crop]
 

@@ -1,17 +1,18 @@
-"""Text whose rows are `x y z r g b`: Arrow parses clean files, and a line-by-line pass mends the rest."""
+"""Text whose rows are `x y z r g b`: a compiled pass reads clean files, and Python mends the rest."""
 
 import codecs
 import math
 import re
 from pathlib import Path
 
+import numba
 import numpy as np
-import pyarrow as pa
-from pyarrow import csv
 
 from fullpoint_core.errors import InputError
 
-_COLUMNS = ["x", "y", "z", "r", "g", "b"]
+_SPACE, _TAB, _RETURN, _NEWLINE, _MINUS, _POINT, _ZERO, _NINE = b" \t\r\n-.09"
+_EXACT_DIGITS = 15  # so many fit a float64, and one division then rounds exactly as `float` does
+_POWERS_OF_TEN = np.array([float(10**power) for power in range(_EXACT_DIGITS + 1)])
 _CONTROL_BYTE = re.compile(rb"[\x00-\x08\x0a-\x1f\x7f]")
 _EXPECTED = "Rows must be x y z r g b, separated by spaces, with decimal points and colours from 0 to 255"
 
@@ -26,40 +27,54 @@ def read_rows(path: Path) -> tuple[np.ndarray, list[str]]:
         data = path.read_bytes()
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}. Restore it from the archive.") from None
-    rows = _parse_clean(data)
+    rows = _parse_clean(np.frombuffer(data + b"\n", np.uint8))
     notes: list[str] = []
-    if rows is None:
+    if len(rows) == 0:
         rows, notes = _parse_dirty(data, path)
-    colours = rows[:, 3:]
-    if colours.max() <= 1 and (colours % 1).any():
+    if all(channel.max() <= 1 for channel in rows.T[3:]) and (rows[:, 3:] % 1).any():
         raise InputError(f"{path} has colours from 0 to 1. {_EXPECTED}.")
     return rows, notes
 
 
 def format_rows(xyz: np.ndarray, colours: np.ndarray) -> bytes:
     """Rows as S3DIS writes them: coordinates to three decimals, and whole colours from 0 to 255."""
-    columns = [pa.array(column).cast(pa.decimal128(18, 3)) for column in xyz.T] + list(colours.T)
-    text = pa.BufferOutputStream()
-    csv.write_csv(pa.table(columns, _COLUMNS), text, csv.WriteOptions(include_header=False, delimiter=" "))
-    return text.getvalue().to_pybytes()
+    return b"%.3f %.3f %.3f %d %d %d\n" * len(xyz) % tuple(np.hstack([xyz, colours]).ravel().tolist())
 
 
-def _parse_clean(data: bytes) -> np.ndarray | None:
-    try:
-        table = csv.read_csv(
-            pa.BufferReader(data),
-            csv.ReadOptions(column_names=_COLUMNS, use_threads=False),  # callers read several files at once
-            csv.ParseOptions(delimiter=" ", quote_char=False),
-            csv.ConvertOptions(column_types=dict.fromkeys(_COLUMNS, pa.float64()), null_values=[]),
-        )
-    except pa.ArrowInvalid:
-        return None
-    if table.num_rows == 0:
-        return None
-    # Tensors, unlike columns, convert to NumPy without importing pandas.
-    rows = np.concatenate([batch.to_tensor(row_major=False).to_numpy() for batch in table.to_batches()])
-    valid = np.isfinite(rows[:, :3]).all() and 0 <= rows[:, 3:].min() <= rows[:, 3:].max() <= 255
-    return rows if valid else None
+@numba.njit(cache=True, nogil=True)
+def _parse_clean(text: np.ndarray) -> np.ndarray:
+    """The rows of text that ends in a newline, or none unless it is all valid rows of plain decimals.
+
+    Arrow and pandas are general parsers, and several times slower.
+    """
+    rows = np.empty((len(text) // 12 + 1, 6))  # a row takes 12 bytes or more; unused pages are never touched
+    row = column = 0
+    sign, mantissa, digits, point = 1, 0, 0, -1  # of the number being read; `point` digits precede its point
+    for byte in text:
+        if _ZERO <= byte <= _NINE:
+            mantissa, digits = 10 * mantissa + (byte - _ZERO), digits + 1
+        elif byte == _POINT and digits > 0 and point < 0:
+            point = digits
+        elif byte == _MINUS and digits == 0 and sign > 0:
+            sign = -1
+        else:
+            if 0 < digits <= _EXACT_DIGITS and column < 6:
+                value = sign * (mantissa / _POWERS_OF_TEN[0 if point < 0 else digits - point])
+                if column >= 3 and not 0 <= value <= 255:
+                    break
+                rows[row, column] = value
+                column += 1
+                sign, mantissa, digits, point = 1, 0, 0, -1
+            elif digits > 0 or sign < 0:
+                break
+            if byte == _SPACE or byte == _TAB:  # noqa: SIM109 (`in` compiles to a loop)
+                continue
+            if (byte != _NEWLINE and byte != _RETURN) or 0 < column < 6:
+                break
+            row, column = row + column // 6, 0
+    else:
+        return rows[:row]
+    return rows[:0]
 
 
 def _parse_dirty(data: bytes, path: Path) -> tuple[np.ndarray, list[str]]:

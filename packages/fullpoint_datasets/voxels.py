@@ -10,6 +10,7 @@ from fullpoint_core.errors import InputError
 
 _UNMOVED = np.eye(3)
 _EMPTY = -1
+_GOLDEN = -0x61C8864680B583EB  # 2⁶⁴ / φ, as an int64
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,11 +29,13 @@ class Voxels:
 
 def voxelize(xyz: np.ndarray, voxel_size: float, move: np.ndarray = _UNMOVED) -> Voxels:
     """Group by floor((p − min p) / voxel_size), where p = xyz @ move.T is never held in memory."""
+    xyz = np.ascontiguousarray(xyz, np.float64)
     if not 0 < voxel_size < math.inf:
         raise InputError(f"The voxel size is {voxel_size}. Give a positive length.")
+    if xyz.shape[1:] != (3,):
+        raise InputError(f"xyz has shape {xyz.shape}. Give one row of x, y, z for each point.")
     if not 0 < len(xyz) < 2**31:
         raise InputError(f"The cloud has {len(xyz):,} points. Give between 1 and {2**31 - 1:,}.")
-    xyz = np.ascontiguousarray(xyz, np.float64)
     low, high, finite = _bounds(xyz, move)
     if not finite:
         raise InputError("The cloud has coordinates that are not finite. Remove those points.")
@@ -75,33 +78,31 @@ def _number_voxels(
             key = key * shape[axis] + int((_moved(xyz, point, move, axis) - low[axis]) / voxel_size)
         keys[point] = key
 
-    # The table is sized by the voxels seen so far, not by the points, so that it stays in the cache.
-    # The front of `keys`, which has been read already, is reused for the key of each voxel.
-    table = np.full(1 << 12, _EMPTY, np.int32)
+    # Scans have many points a voxel, and a table sized for that stays in the cache. Sparse ones start over.
     of_point = np.empty(len(xyz), np.int32)
-    occupied = 0
-    for point in range(len(xyz)):
-        slot = _slot(table, keys, keys[point])
-        if table[slot] == _EMPTY:
-            table[slot] = occupied
-            keys[occupied] = keys[point]
-            occupied += 1
-        of_point[point] = table[slot]
-        if 4 * occupied > len(table):
-            table = np.full(4 * len(table), _EMPTY, np.int32)
-            for voxel in range(occupied):
-                table[_slot(table, keys, keys[voxel])] = voxel
-    return of_point, occupied
+    bits = int(np.log2(len(xyz))) + 1
+    occupied = _number_keys(keys, of_point, max(bits - 2, 2))
+    return of_point, occupied or _number_keys(keys, of_point, bits + 1)
 
 
-@numba.njit(cache=True, nogil=True, inline="always")
-def _slot(table: np.ndarray, voxel_keys: np.ndarray, key: int) -> int:
-    """Where this key's voxel is, or belongs: Fibonacci hashing with linear probing."""
-    mask = len(table) - 1
-    slot = (key * -0x61C8864680B583EB >> 32) & mask
-    while table[slot] != _EMPTY and voxel_keys[table[slot]] != key:
-        slot = (slot + 1) & mask
-    return slot
+@numba.njit(cache=True, nogil=True)
+def _number_keys(keys: np.ndarray, numbers: np.ndarray, bits: int) -> int:
+    """Fill in `numbers` and count the distinct keys, or give 0 if they fill over half of 2^bits slots."""
+    slots = 1 << bits
+    table = np.full((slots, 2), _EMPTY, np.int64)  # key, number
+    distinct = 0
+    for point, key in enumerate(keys):
+        slot = (key * _GOLDEN >> (64 - bits)) & (slots - 1)  # Fibonacci hashing, then linear probing
+        while table[slot, 0] != key:
+            if table[slot, 0] != _EMPTY:
+                slot = (slot + 1) & (slots - 1)
+            elif 2 * distinct < slots:
+                table[slot, 0], table[slot, 1] = key, distinct
+                distinct += 1
+            else:
+                return 0
+        numbers[point] = table[slot, 1]
+    return distinct
 
 
 @numba.njit(cache=True, nogil=True)
