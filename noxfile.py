@@ -1,0 +1,43 @@
+"""The project's checks. They run in the current environment: `./run nox`, or `./run nox -s lint`."""
+
+import nox
+
+nox.options.default_venv_backend = "none"
+
+
+@nox.session
+def lint(session: nox.Session) -> None:
+    """Style, formatting and the direction of imports."""
+    session.run("ruff", "check")
+    session.run("ruff", "format", "--check")
+    session.run("lint-imports", env={"PYTHONPATH": "packages"})
+
+
+@nox.session
+def types(session: nox.Session) -> None:
+    """Static types."""
+    session.run("mypy")
+
+
+@nox.session
+def tests(session: nox.Session) -> None:
+    """Every test that needs no GPU, with the whole pipeline at the smoke budget."""
+    session.run("pytest", *session.posargs)
+
+
+@nox.session(default=False)
+def bench(session: nox.Session) -> None:
+    """Speed and memory on the CPU, against the baselines."""
+    session.run("python", "-m", "benchmarks", *session.posargs)
+
+
+@nox.session(default=False)
+def gpu(session: nox.Session) -> None:
+    """The tests that need a GPU."""
+    session.run("pytest", "tests/gpu", *session.posargs)
+
+
+@nox.session(default=False)
+def gpu_bench(session: nox.Session) -> None:
+    """Speed and memory on the GPU, against the baselines."""
+    session.run("python", "-m", "benchmarks.gpu", *session.posargs)
