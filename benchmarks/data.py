@@ -116,7 +116,13 @@ def compare_fragments(xyz: np.ndarray, max_points: int) -> None:
         lambda: sum(map(len, fragments(xyz, voxel_size=VOXEL_SIZE, max_points=max_points))), repeat=2
     )
     theirs = seconds(lambda: sum(map(len, plain_fragments(xyz, max_points))), repeat=1)
-    report(f"fragments of {max_points:,}", f"{ours:.2f} s", "plain NumPy", f"{theirs:.2f} s", theirs / ours)
+    report(
+        f"fragments of {max_points:,}",
+        f"{ours * 1e3:.0f} ms",
+        "plain NumPy",
+        f"{theirs * 1e3:.0f} ms",
+        theirs / ours,
+    )
 
 
 def first_room(folder: Path) -> Path:
