@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
+import pandas as pd  # type: ignore[import-untyped]
 
 from fullpoint_core.errors import InputError
 from fullpoint_datasets import s3dis
@@ -85,7 +85,7 @@ def compare_reading(files: list[Path], rows: int) -> None:
         return rows / 1e6 / seconds(lambda: [read(path) for path in files])
 
     ours = rate(read_rows)
-    peers = {
+    peers: dict[str, Callable[[Path], object]] = {
         "np.loadtxt": np.loadtxt,
         "pandas": lambda path: pd.read_csv(path, sep=" ", header=None).to_numpy(),
     }
