@@ -1,0 +1,33 @@
+"""Full Point Encoding networks for point clouds.
+
+Each name is imported on first use, so that `import fullpoint` does not wait for torch.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from fullpoint.prediction import load
+    from fullpoint_core.geometry.api import farthest_points, knn
+    from fullpoint_core.networks.factory import create_model
+    from fullpoint_datasets.cloud import Cloud
+
+__all__ = ["Cloud", "create_model", "farthest_points", "knn", "load"]
+
+_MODULE_OF = {
+    "Cloud": "fullpoint_datasets.cloud",
+    "create_model": "fullpoint_core.networks.factory",
+    "farthest_points": "fullpoint_core.geometry.api",
+    "knn": "fullpoint_core.geometry.api",
+    "load": "fullpoint.prediction",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module 'fullpoint' has no attribute {name!r}")
+    return getattr(import_module(_MODULE_OF[name]), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

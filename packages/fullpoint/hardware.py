@@ -1,0 +1,25 @@
+"""The device and precision that `auto` stands for."""
+
+import torch
+
+from fullpoint.settings import Precision
+from fullpoint_core.errors import InputError
+from fullpoint_core.precision import default_precision
+
+
+def choose_device(name: str = "auto") -> torch.device:
+    accelerator = torch.accelerator.current_accelerator(check_available=True)
+    present = ["cpu"]
+    if accelerator is not None:
+        indices = range(torch.accelerator.device_count())
+        present += [accelerator.type, *(f"{accelerator.type}:{index}" for index in indices)]
+    if name == "auto":
+        # Apple's GPU has to be asked for: the CPU has kernels and it has none.
+        return torch.device("cuda" if "cuda" in present else "cpu")
+    if name not in present:
+        raise InputError(f"This machine has no device {name!r}. Set device to auto, {', '.join(present)}.")
+    return torch.device(name)
+
+
+def choose_precision(name: Precision, device: torch.device) -> Precision:
+    return default_precision(device) if name == "auto" else name

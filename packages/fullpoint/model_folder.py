@@ -1,0 +1,68 @@
+"""A trained model on disk: its weights, and all else that is needed to use them."""
+
+from pathlib import Path
+
+import safetensors.torch
+import torch
+from pydantic import JsonValue, PositiveFloat
+from pydantic.dataclasses import dataclass
+
+from fullpoint.documents import Format, replacing_file
+from fullpoint.settings import CHECKED, Count, TrainingRecord
+from fullpoint_core.errors import InputError
+from fullpoint_core.networks.factory import create_model
+from fullpoint_core.networks.unet import UNet
+
+FORMAT = Format("fullpoint-model", version=1)
+CARD_FILE = "model.json"
+WEIGHTS_FILE = "model.safetensors"
+
+
+@dataclass(frozen=True, kw_only=True, config=CHECKED)
+class Architecture:
+    network: str
+    task: str
+    in_channels: Count
+    classes: Count
+    options: dict[str, JsonValue]
+
+    def build(self) -> UNet:
+        return create_model(
+            self.network, task=self.task, in_channels=self.in_channels, classes=self.classes, **self.options
+        )
+
+
+@dataclass(frozen=True, kw_only=True, config=CHECKED)
+class Preprocessing:
+    voxel_size: PositiveFloat
+    crop_points: Count
+
+
+@dataclass(frozen=True, kw_only=True, config=CHECKED)
+class ModelCard:
+    architecture: Architecture
+    preprocessing: Preprocessing
+    classes: tuple[str, ...]
+    training: TrainingRecord
+
+
+def save_model(folder: Path, card: ModelCard, network: torch.nn.Module) -> None:
+    # The card goes first and comes back last, so that it never describes other weights.
+    (folder / CARD_FILE).unlink(missing_ok=True)
+    with replacing_file(folder / WEIGHTS_FILE) as temporary:
+        temporary.write_bytes(safetensors.torch.save(network.state_dict()))
+    FORMAT.write_json(folder / CARD_FILE, card)
+
+
+def read_model(folder: Path) -> tuple[ModelCard, UNet]:
+    if not (folder / CARD_FILE).is_file():
+        raise InputError(f"{folder} is not a model. Give the folder that holds {CARD_FILE}.")
+    card = FORMAT.read_json(folder / CARD_FILE, ModelCard)
+    network = card.architecture.build()
+    try:
+        network.load_state_dict(safetensors.torch.load_file(folder / WEIGHTS_FILE))
+    except (OSError, RuntimeError, safetensors.SafetensorError) as error:
+        raise InputError(
+            f"{folder / WEIGHTS_FILE} is missing, damaged or from another model. Copy the folder again."
+        ) from error
+    return card, network.eval()

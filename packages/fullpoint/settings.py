@@ -1,0 +1,110 @@
+"""What decides a trained model. Every class here checks its values when it is made."""
+
+from dataclasses import asdict, field
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, ConfigDict, Field, JsonValue, NonNegativeFloat, PositiveFloat
+from pydantic.dataclasses import dataclass
+
+from fullpoint_datasets.augmentation import AUGMENTATIONS
+
+CHECKED = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+
+def _known_augmentation(name: str) -> str:
+    if name not in AUGMENTATIONS:
+        raise ValueError(f"should be one of {', '.join(AUGMENTATIONS)}")
+    return name
+
+
+Augmentation = Annotated[str, AfterValidator(_known_augmentation)]
+Count = Annotated[int, Field(gt=0)]
+Fraction = Annotated[float, Field(ge=0, lt=1)]
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
+Precision = Literal["auto", "float32", "bfloat16"]
+
+# Five levels, each a quarter of the last: below this, the deepest batch norm sees a single point.
+FEWEST_POINTS = 512
+
+
+@dataclass(frozen=True, kw_only=True, config=CHECKED)
+class Recipe:
+    """How to train. Moments of the schedule are fractions of its length, so they fit any budget."""
+
+    optimizer: Literal["adamw", "sgd"]
+    learning_rate: PositiveFloat
+    momentum: Fraction = 0.9  # AdamW's first beta
+    weight_decay: NonNegativeFloat = 0.0
+    schedule: Literal["cosine", "steps"] = "cosine"
+    warmup: Fraction = 0.0
+    drops: tuple[Fraction, ...] = ()  # where the steps schedule divides the rate by ten
+    label_smoothing: Fraction = 0.0
+
+    epochs: Count = 1
+    visits_per_epoch: Count = 1  # of each scene
+    points: Annotated[int, Field(ge=FEWEST_POINTS)] | None = None  # replaces the two above
+
+    voxel_size: PositiveFloat
+    crop_points: Annotated[int, Field(ge=FEWEST_POINTS)]
+    crops_per_step: Count = 1
+    crops_per_device: Count = 1  # these share batch-norm statistics; accumulation makes up the step
+    augmentations: tuple[Augmentation, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.crops_per_step % self.crops_per_batch:
+            raise ValueError(
+                f"crops_per_step ({self.crops_per_step}) should be a multiple of "
+                f"crops_per_device ({self.crops_per_device})"
+            )
+
+    @property
+    def crops_per_batch(self) -> int:
+        return min(self.crops_per_step, self.crops_per_device)
+
+    @property
+    def batches_per_step(self) -> int:
+        return self.crops_per_step // self.crops_per_batch
+
+
+@dataclass(frozen=True, kw_only=True, config=CHECKED)
+class Experiment:
+    """One model to train: on every split of the data set but `test`."""
+
+    name: str
+    budget: str
+    dataset: str
+    test: str
+    network: str
+    options: dict[str, JsonValue] = field(default_factory=dict)
+    recipe: Recipe
+    precision: Precision = "auto"
+    seed: Seed = 0
+
+    def flat_settings(self) -> dict[str, Any]:
+        settings = asdict(self)
+        del settings["name"]
+        recipe, options = settings.pop("recipe"), settings.pop("options")
+        return settings | recipe | {f"network.{key}": value for key, value in options.items()}
+
+
+@dataclass(frozen=True, kw_only=True, config=CHECKED)
+class TrainingRecord:
+    """Where a model came from. It travels in the model's folder and in its results."""
+
+    key: str  # the hash of settings, data and code that names its checkpoint and finds its MLflow run
+    experiment: Experiment
+    data: str  # generated, partial or complete
+    parameters: int
+    trained_points: int
+    steps: int
+    skipped_steps: int
+    seconds: float
+
+    def metrics(self) -> dict[str, float]:
+        return {
+            "parameters": self.parameters,
+            "points_per_second": round(self.trained_points / self.seconds),
+            "train/points": self.trained_points,
+            "train/seconds": self.seconds,
+            "train/skipped_steps": self.skipped_steps,
+        }

@@ -1,0 +1,150 @@
+"""The training loop. Lightning moves batches, sets the precision and accumulates gradients.
+
+The whole run is one pass over numbered batches, so resuming is starting that pass further on.
+"""
+
+import logging
+import math
+import time
+import warnings
+from collections import defaultdict
+from typing import Any
+
+import lightning
+import torch
+from torch import Tensor
+from torch.utils.data import DataLoader
+
+from fullpoint.progress import ProgressReport
+from fullpoint.settings import Experiment
+from fullpoint.tracking import TrackedRun
+from fullpoint.training.batches import Batch
+from fullpoint.training.checkpoints import Checkpoint, CheckpointStore
+from fullpoint.training.guard import FiniteGuard
+from fullpoint.training.optimizers import create_optimizer, learning_rate_at
+from fullpoint.training.tasks import Task
+from fullpoint_core.errors import InputError
+
+SECONDS_BETWEEN_CHECKPOINTS = 60.0
+MOST_SKIPS_IN_A_ROW = 20
+
+
+class TrainingLoop(lightning.LightningModule):
+    def __init__(
+        self,
+        *,
+        network: torch.nn.Module,
+        task: Task,
+        experiment: Experiment,
+        steps: int,
+        store: CheckpointStore,
+        resumed: Checkpoint | None,
+        run: TrackedRun,
+        progress: ProgressReport,
+    ) -> None:
+        super().__init__()
+        self.network, self.task, self.experiment, self.steps = network, task, experiment, steps
+        self.store, self.run, self.progress = store, run, progress
+        self.guard = FiniteGuard()
+        self.step, self.points, self.earlier_seconds = 0, 0, 0.0
+        self.optimizer_state = None
+        if resumed:
+            self.step, self.points, self.earlier_seconds = resumed.step, resumed.points, resumed.seconds
+            self.optimizer_state = resumed.optimizer
+            self.guard.load_state_dict(resumed.guard)
+
+        # Reading a measure makes the host wait for the device, so they are read some steps at a time.
+        self.steps_between_readings = min(50, max(1, steps // 50))
+        self.unread: dict[str, list[Tensor]] = defaultdict(list)
+        self.unlogged: list[tuple[int, dict[str, float]]] = []
+        self.note = ""
+
+    def fit(self, loader: DataLoader, device: torch.device) -> Checkpoint:
+        logging.getLogger("lightning.pytorch").setLevel(logging.WARNING)
+        with warnings.catch_warnings():
+            # Advice on loader workers and idle GPUs, which are chosen on purpose.
+            warnings.filterwarnings("ignore", module="lightning")
+            lightning.Trainer(
+                accelerator=device.type,
+                devices=1 if device.index is None else [device.index],
+                precision="bf16-mixed" if self.experiment.precision == "bfloat16" else "32-true",
+                accumulate_grad_batches=self.experiment.recipe.batches_per_step,
+                max_epochs=1,
+                barebones=True,
+            ).fit(self, loader)
+        return self.saved
+
+    def configure_optimizers(self) -> torch.optim.Optimizer:
+        self.optimizer = create_optimizer(self.network.parameters(), self.experiment.recipe)
+        if self.optimizer_state:
+            self.optimizer.load_state_dict(self.optimizer_state)
+        return self.optimizer
+
+    def on_train_start(self) -> None:
+        self.guard.watch(self.network)
+        self.started = self.last_saved = time.monotonic()
+
+    def transfer_batch_to_device(self, batch: Batch, device: torch.device, dataloader_idx: int) -> Batch:
+        return batch.to(device, non_blocking=True)
+
+    def training_step(self, batch: Batch) -> Tensor:
+        clouds = batch.clouds
+        outputs = self.network(clouds.pos, clouds.features, clouds.batch, batch.pyramid)
+        measures = self.task.measure(outputs, batch.targets)
+        for name, value in measures.items():
+            self.unread[name].append(value.detach())
+        self.points += len(clouds.pos)
+        return measures["loss"]
+
+    def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
+        recipe = self.experiment.recipe
+        for group in optimizer.param_groups:
+            group["lr"] = learning_rate_at(self.step, self.steps, recipe)
+        self.guard.check(optimizer, torch.stack(self.unread["loss"][-recipe.batches_per_step :]).sum())
+
+    def on_train_batch_end(self, outputs: Any, batch: Batch, batch_idx: int) -> None:
+        if (batch_idx + 1) % self.experiment.recipe.batches_per_step:
+            return
+        self.step += 1
+        checkpoint_due = time.monotonic() - self.last_saved >= SECONDS_BETWEEN_CHECKPOINTS
+        if checkpoint_due or self.step == self.steps or self.step % self.steps_between_readings == 0:
+            self.read_measures()
+        if checkpoint_due or self.step == self.steps:
+            self.save_progress()
+        self.progress.advance(self.note)
+
+    def read_measures(self) -> None:
+        means = {name: finite_mean(torch.stack(values)) for name, values in self.unread.items()}
+        self.unread.clear()
+        self.note = ", ".join(f"{name} {value:.3g}" for name, value in means.items())
+        curves = {f"train/{name}": value for name, value in means.items() if math.isfinite(value)}
+        curves["train/learning_rate"] = self.optimizer.param_groups[0]["lr"]
+        self.unlogged.append((self.step, curves))
+
+        streak = int(self.guard.longest_streak)
+        if streak >= min(MOST_SKIPS_IN_A_ROW, self.steps):
+            self.run.log_curves(self.unlogged)
+            raise InputError(
+                f"Training diverged: by step {self.step}, {streak} steps in a row were not finite. "
+                "Lower learning_rate, add a warmup or set precision to float32."
+            )
+
+    def save_progress(self) -> None:
+        # Curves are logged only as far as the checkpoint, so the steps that a kill loses are not drawn twice.
+        self.run.log_curves(self.unlogged)
+        self.unlogged.clear()
+        self.last_saved = time.monotonic()
+        self.saved = Checkpoint(
+            key=self.store.key,
+            step=self.step,
+            points=self.points,
+            seconds=self.earlier_seconds + self.last_saved - self.started,
+            network=self.network.state_dict(),
+            guard=self.guard.state_dict(),
+            optimizer=self.optimizer.state_dict() if self.step < self.steps else None,
+        )
+        self.store.save(self.saved)
+
+
+def finite_mean(values: Tensor) -> float:
+    return values[values.isfinite()].mean().item()

@@ -1,0 +1,21 @@
+"""Score one of the runs in params.yaml on its test split."""
+
+from fullpoint.params import read_params
+from fullpoint.prediction import load
+from fullpoint.scoring import score
+from fullpoint_datasets.prepared import PreparedScenes
+from pipelines.stage import model_folder, prepared_folder, result_file, run_stage
+
+
+def main(run: str) -> None:
+    params = read_params()
+    data = PreparedScenes(prepared_folder(params.experiment(run).dataset))
+    model = load(model_folder(params.budget, run), device=params.device, precision=params.precision)
+    result = score(model, data)
+    result.write(result_file(params.budget, run))
+    result.log(run)
+    print(f"mIoU {result.miou:.1f}, mAcc {result.macc:.1f}, OA {result.oa:.1f} on {result.points:,} points")
+
+
+if __name__ == "__main__":
+    run_stage(main)

@@ -1,0 +1,74 @@
+from functools import reduce
+from operator import getitem
+from pathlib import Path
+
+import pytest
+import yaml
+
+from fullpoint.params import read_params
+from fullpoint_core.errors import InputError
+
+PARAMS = Path(__file__).parents[2] / "params.yaml"
+
+
+@pytest.fixture
+def read_changed(tmp_path):
+    def read(changes):
+        values = yaml.safe_load(PARAMS.read_text())
+        for key, value in changes.items():
+            *parents, last = key.split(".")
+            reduce(getitem, parents, values)[last] = value
+        (tmp_path / "params.yaml").write_text(yaml.safe_dump(values))
+        return read_params(tmp_path / "params.yaml")
+
+    return read
+
+
+def test_the_paper_budget_is_the_releases_recipe(read_changed):
+    recipe = read_changed({"budget": "paper"}).experiment("s3dis_area5").recipe
+    assert (recipe.optimizer, recipe.learning_rate, recipe.weight_decay) == ("adamw", 0.006, 0.05)
+    assert (recipe.epochs, recipe.visits_per_epoch, recipe.points) == (100, 30, None)
+    assert (recipe.crop_points, recipe.crops_per_batch, recipe.batches_per_step) == (80_000, 4, 4)
+
+
+def test_the_hour_budget_is_five_million_points(read_changed):
+    assert read_changed({"budget": "hour"}).experiment("s3dis_area1").recipe.points == 5_000_000
+
+
+def test_a_runs_changes_win_over_the_budget_and_the_budget_over_the_recipe(read_changed):
+    params = read_changed({"budget": "smoke", "runs.s3dis_area1.changes": {"points": 9999}})
+    recipe = params.experiment("s3dis_area1").recipe
+    assert (recipe.points, recipe.crop_points, recipe.weight_decay) == (9999, 1024, 0.05)
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "message"),
+    [
+        ("budgte", "quick", "unknown key budgte. Did you mean budget?"),
+        ("budget", "fast", "budget is 'fast', which is unknown. Choose from"),
+        ("data.scannet", "x", "unknown key data.scannet. Remove it."),
+        ("data", "rooms", "data should hold `key: value` pairs"),
+        ("data.s3dis", None, "data.s3dis is None"),
+        ("precision", "half", "precision is 'half', but should be 'auto', 'float32' or 'bfloat16'"),
+        ("recipes.s3dis_sgd.learning_rte", 1, "recipes.s3dis_sgd.learning_rte. Did you mean learning_rate?"),
+        ("budgets.hour.s3dis_adamw.learning_rate", -1, "hour.s3dis_adamw.learning_rate is -1, but should be"),
+        ("budgets.hour.s3dis_adamw.learning_rate", float("inf"), "should be a finite number"),
+        ("budgets.hour.s3dis_adamw.augmentations", ["spin"], "is 'spin', but should be one of rotate_z"),
+        ("budgets.hour.s3dis_adamw.crops_per_step", 6, "should be a multiple of crops_per_device (4)"),
+        ("budgets.quick", {}, "budgets.quick.s3dis_adamw is missing"),
+        ("runs.s3dis_area2.recipe", "s3dis_adam", "Did you mean s3dis_adamw?"),
+        ("runs.s3dis_area2.changes", {"crop_points": 5}, "runs.s3dis_area2.changes.crop_points is 5"),
+        ("runs.mine", {"data": "s3dis"}, "runs.mine.test is missing"),
+    ],
+)
+def test_a_slip_is_named_with_its_cure(read_changed, key, value, message):
+    with pytest.raises(InputError) as error:
+        read_changed({"budget": "quick", key: value})
+    assert message in str(error.value)
+
+
+@pytest.mark.parametrize(("text", "message"), [("budget: [", "line 1"), ("", "`key: value` pairs")])
+def test_a_file_that_holds_no_settings(tmp_path, text, message):
+    (tmp_path / "params.yaml").write_text(text)
+    with pytest.raises(InputError, match=message):
+        read_params(tmp_path / "params.yaml")
