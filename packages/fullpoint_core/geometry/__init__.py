@@ -1,0 +1,1 @@
+"""Neighbours, sampling and the pyramid that a network reads."""

@@ -1,0 +1,54 @@
+"""Batch norm from moments, for code that never holds the normalised tensor whole."""
+
+import torch
+from torch import Tensor, nn
+
+SCALE, SHIFT, SLOPE, OFFSET = range(4)  # the rows of `FoldedNorm.table`
+
+
+def record(norm: nn.BatchNorm1d, mean: Tensor, variance: Tensor, count: int) -> None:
+    """Update the running statistics as a forward pass over `count` rows with these moments would."""
+    assert norm.momentum is not None and norm.running_mean is not None and norm.running_var is not None
+    assert norm.num_batches_tracked is not None
+    if count > 1:
+        norm.running_mean.lerp_(mean.detach().to(norm.running_mean), norm.momentum)
+        norm.running_var.lerp_(variance.detach().to(norm.running_var) * (count / (count - 1)), norm.momentum)
+        norm.num_batches_tracked.add_(1)
+
+
+class FoldedNorm:
+    """BN(x + bias) = scale · x + shift. Its gradient is dx = scale · dy + slope · x + offset.
+
+    Kernels read these four vectors from `table`. In training, `sums` holds Σ x and Σ x² over `count` rows.
+    """
+
+    def __init__(
+        self, norm: nn.BatchNorm1d, sums: Tensor | None, count: int, bias: Tensor | None = None
+    ) -> None:
+        self.count, self.training = count, norm.training
+        assert norm.running_mean is not None and norm.running_var is not None
+        if self.training:
+            assert sums is not None
+            mean, square = (sums / count).unbind()
+            variance = torch.addcmul(square, mean, mean, value=-1).clamp_(min=0).float()
+            self.mean = mean.float()
+            record(norm, self.mean if bias is None else self.mean + bias, variance, count)
+        else:
+            self.mean, variance = norm.running_mean - (0 if bias is None else bias), norm.running_var
+        self.precision = (variance + norm.eps).rsqrt_()
+        self.table = self.mean.new_zeros(4, len(self.mean))
+        self.scale, shift, self.slope, self.offset = self.table.unbind()
+        torch.mul(norm.weight, self.precision, out=self.scale)
+        torch.addcmul(norm.bias, self.mean, self.scale, value=-1, out=shift)
+
+    def backward(self, sums: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """From Σ dy and Σ dy · x, finish the table. Returns the gradients of γ, β and the bias."""
+        total, weighted = sums.unbind()
+        grad_gamma = torch.addcmul(weighted, self.mean, total, value=-1).float().mul_(self.precision)
+        grad_beta = total.float()
+        if not self.training:
+            return grad_gamma, grad_beta, grad_beta * self.scale
+        share = self.scale / -self.count
+        torch.mul(share * self.precision, grad_gamma, out=self.slope)
+        torch.addcmul(share * grad_beta, self.slope, self.mean, value=-1, out=self.offset)
+        return grad_gamma, grad_beta, torch.zeros_like(grad_beta)

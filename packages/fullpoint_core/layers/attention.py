@@ -1,0 +1,66 @@
+"""Vector attention (Full Point Encoding, §III-C) and the residual block around it."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from fullpoint_core.geometry.edges import Edges
+from fullpoint_core.geometry.pyramid import Level
+from fullpoint_core.kernels import attention as fused
+from fullpoint_core.layers.dense import Dense, Norm
+from fullpoint_core.layers.position import Position
+from fullpoint_core.paths import Switchable, kernels_for
+
+
+class VectorAttention(Switchable):
+    """FPTransformer with a full position code, and Point Transformer with a local one."""
+
+    def __init__(self, channels: int, middle: int, position: Position) -> None:
+        super().__init__()
+        self.qkv, self.position = nn.Linear(channels, 3 * channels), position
+        self.norm, self.squeeze, self.score = (
+            Norm(channels),
+            Dense(channels, middle),
+            nn.Linear(middle, middle),
+        )
+
+    def forward(self, x: Tensor, level: Level) -> Tensor:
+        edges = level.edges
+        if self.path == "plain":
+            return self.attend(self.qkv(x), self.position(level, edges), edges)
+
+        code, bias = self.position.collapse(level, edges), self.position.decode.bias
+        # δ's bias is the same on every edge, so keys and values can carry it.
+        qkv = F.linear(x, self.qkv.weight, self.qkv.bias + torch.cat([torch.zeros_like(bias), bias, bias]))
+        kernels = kernels_for(qkv, self.path)
+        if kernels and kernels.supports(len(bias), self.score.in_features):
+            return fused.attend(
+                kernels,
+                qkv.float(),
+                code,
+                edges,
+                self.norm,
+                self.squeeze.linear,
+                self.squeeze.norm,
+                self.score,
+            )
+        return self.attend(qkv, code.expand(edges), edges)
+
+    def attend(self, qkv: Tensor, delta: Tensor, edges: Edges) -> Tensor:
+        q, k, v = qkv.chunk(3, 1)  # Eq. 17
+        relation = edges.gather(k) - q[:, None] + delta  # (N, K, C)
+        weight = self.score(self.squeeze(self.norm(relation))).softmax(1)  # Eq. 24: (N, K, Cm)
+        value = (edges.gather(v) + delta).unflatten(2, (-1, weight.shape[2]))  # (N, K, C / Cm, Cm)
+        return (weight[:, :, None] * value).sum(1).flatten(1)  # Eq. 23: (N, C)
+
+
+class Block(nn.Module):
+    """A residual bottleneck around one attention layer."""
+
+    def __init__(self, channels: int, attention: nn.Module) -> None:
+        super().__init__()
+        self.enter, self.attention = Dense(channels, channels, bias=False), attention
+        self.norm, self.leave = Norm(channels), Dense(channels, channels, bias=False)
+
+    def forward(self, x: Tensor, level: Level) -> Tensor:
+        return self.leave(self.norm(self.attention(self.enter(x), level)), residual=x)
