@@ -1,5 +1,6 @@
 """The record in MLflow: one run per trained model, and one per pooled result."""
 
+import json
 import os
 import subprocess
 import time
@@ -10,6 +11,16 @@ from typing import Any, Self
 from fullpoint.settings import Experiment
 
 Curves = Iterable[tuple[int, Mapping[str, float]]]  # each step with its values
+
+# The UI's table shows no metric unless it is told to. This is its format for a saved view.
+_COLUMNS = [
+    *(f"metrics.`{name}`" for name in ("miou", "macc", "oa", "parameters", "points_per_second")),
+    *(f"params.`{name}`" for name in ("network", "data")),
+]
+EXPERIMENT_TAGS = {
+    "mlflow.experimentKind": "custom_model_development",
+    "mlflow.sharedViewState.scores": json.dumps({"selectedColumns": _COLUMNS}),
+}
 
 
 class TrackedRun:
@@ -69,10 +80,7 @@ class TrackedRun:
     def _open_experiment(self, name: str) -> str:
         experiment = self._client.get_experiment_by_name(name)
         if experiment is None:
-            # Without this tag the UI opens on its pages for language models, which list no runs.
-            return self._client.create_experiment(
-                name, tags={"mlflow.experimentKind": "custom_model_development"}
-            )
+            return self._client.create_experiment(name, tags=EXPERIMENT_TAGS)
         if experiment.lifecycle_stage == "deleted":  # MLflow keeps the name taken
             self._client.restore_experiment(experiment.experiment_id)
         return experiment.experiment_id
