@@ -30,7 +30,7 @@ def bench(session: nox.Session) -> None:
     """Speed and memory on the CPU, against the baselines."""
     # Not part of ./run's install, because fpsample needs a C++ compiler.
     peers = nox.project.load_toml("pyproject.toml")["project"]["optional-dependencies"]["bench"]
-    session.run("python", "-m", "pip", "install", "--quiet", "-c", "constraints.txt", *peers)
+    session.run("python", "-m", "pip", "install", "-qq", "-c", "constraints.txt", *peers)
     session.run("python", "-m", "benchmarks", *session.posargs)
 
 
