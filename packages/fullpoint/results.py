@@ -77,7 +77,7 @@ class Result:
             run.log(
                 {key: getattr(self, key) for key in ("miou", "macc", "oa", "points", "parameters")}
                 | {"points_per_second": round(trained_points / seconds)}
-                | {f"iou/{class_name}": value for class_name, value in self.iou.items()}
+                | {f"per_class_iou/{class_name}": value for class_name, value in self.iou.items()}
             )
 
 

@@ -81,9 +81,14 @@ class Experiment:
     seed: Seed = 0
 
     def flat_settings(self) -> dict[str, Any]:
+        """The settings that take effect, under one level of keys."""
         settings = asdict(self)
         del settings["name"]
         recipe, options = settings.pop("recipe"), settings.pop("options")
+        if self.recipe.points is not None:
+            del recipe["epochs"], recipe["visits_per_epoch"]
+        if self.recipe.schedule != "steps":
+            del recipe["drops"]
         return settings | recipe | {f"network.{key}": value for key, value in options.items()}
 
 

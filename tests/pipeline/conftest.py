@@ -18,7 +18,7 @@ class Project:
         for name in ("packages", "pipelines"):
             shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
         (folder / ".dvc").mkdir()
-        for name in (".dvc/config", ".dvcignore", ".gitignore", "dvc.yaml", "params.yaml"):
+        for name in (".dvc/config", ".dvc/.gitignore", ".dvcignore", ".gitignore", "dvc.yaml", "params.yaml"):
             shutil.copy(ROOT / name, folder / name)
         self.edit("params.yaml", r"^budget: \w+", "budget: smoke")
         self.use_data("data/generated/s3dis")

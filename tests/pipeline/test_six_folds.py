@@ -57,7 +57,7 @@ def test_mlflow_holds_seven_runs(finished, result):
     assert set(runs) == {f"{name} (smoke)" for name in [*FOLDS, "eval_s3dis_6fold"]}
     commit = finished.run("git", "rev-parse", "--short=12", "HEAD").strip()
     for run in runs.values():
-        assert {"miou", "macc", "oa", "points", "points_per_second", "iou/wall"} <= set(run.metrics)
+        assert {"miou", "macc", "oa", "points", "points_per_second", "per_class_iou/wall"} <= set(run.metrics)
         assert run.metrics["parameters"] == 10_871_141
         assert (run.tags["commit"], run.tags["data"], run.tags["budget"]) == (commit, "generated", "smoke")
         assert run.params["optimizer"] == "adamw"

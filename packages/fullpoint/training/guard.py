@@ -29,8 +29,8 @@ class FiniteGuard(torch.nn.Module):
         self._good_statistics = [torch.cat(group) for group in self._statistics]
 
     @torch.no_grad()
-    def check(self, optimizer: torch.optim.Optimizer, loss: Tensor) -> Tensor:
-        """Call between the backward pass and the update. Returns whether the step counts."""
+    def check(self, optimizer: torch.optim.Optimizer, loss: Tensor) -> None:
+        """Call between the backward pass and the update."""
         gradients = [weight.grad for weight in self._weights if weight.grad is not None]
         statistics = [torch.cat(group) for group in self._statistics]
         finite = loss.isfinite() & torch.nn.utils.get_total_norm(gradients, foreach=True).isfinite()
@@ -46,4 +46,3 @@ class FiniteGuard(torch.nn.Module):
         self.skipped += ~finite
         self.streak.add_(1).mul_(~finite)
         torch.maximum(self.longest_streak, self.streak, out=self.longest_streak)
-        return finite
