@@ -4,7 +4,7 @@
     squeeze   s = squeeze · relu(BN r)
     blend     out_i = Σ_j softmax_j(score · relu(BN s)) ⊙ (v_j + δ)
 
-Training keeps δ and s for the same three passes in reverse. Inference is one pass, and keeps nothing.
+The backward pass runs the same three in reverse. Inference is one pass, and keeps nothing for any edge.
 The plain definition is `layers.attention.VectorAttention.attend`.
 """
 
@@ -19,6 +19,10 @@ from fullpoint_core.geometry.edges import Edges
 from fullpoint_core.kernels.code import EdgeCode
 from fullpoint_core.kernels.norm import FoldedNorm
 from fullpoint_core.precision import full_precision, mixed_precision
+
+# A δ with more numbers is made again for the backward pass. That costs a tenth more time, and saves a third
+# of the memory.
+KEEP_UP_TO = 1 << 22
 
 
 class Operands(NamedTuple):
@@ -69,7 +73,7 @@ class _Attend(torch.autograd.Function):
         ctx.first = FoldedNorm(first_norm, sums, edges.count)
         squeezed, sums = passes.squeeze(delta, ctx.first.table)
         ctx.second = FoldedNorm(second_norm, sums, edges.count, squeeze_bias)
-        ctx.save_for_backward(delta, squeezed, *operands)
+        ctx.save_for_backward(delta if delta.numel() <= KEEP_UP_TO else None, squeezed, *operands)
         return passes.blend(delta, squeezed, ctx.second.table)
 
     @staticmethod
@@ -78,6 +82,8 @@ class _Attend(torch.autograd.Function):
         kernels, edges, half, _, _ = ctx.setting
         delta, squeezed, *operands = ctx.saved_tensors
         with full_precision(grad):
+            if delta is None:
+                delta, _ = kernels.AttentionPasses(_operands(*operands), edges, half).encode()
             passes = kernels.AttentionGradients(_operands(*operands), edges, half, grad, delta, squeezed)
             *grad_second, grad_squeeze_bias = ctx.second.backward(passes.blend(ctx.second.table))
             *grad_first, _ = ctx.first.backward(passes.squeeze(ctx.first.table, ctx.second.table))

@@ -2,12 +2,11 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from fullpoint_core.geometry.edges import Edges
 from fullpoint_core.geometry.pyramid import Level
 from fullpoint_core.kernels import attention as fused
-from fullpoint_core.layers.dense import Dense, Norm
+from fullpoint_core.layers.dense import Dense, Linear, Norm, linear
 from fullpoint_core.layers.position import Position
 from fullpoint_core.paths import Switchable, kernels_for
 
@@ -17,7 +16,7 @@ class VectorAttention(Switchable):
 
     def __init__(self, channels: int, middle: int, position: Position) -> None:
         super().__init__()
-        self.qkv, self.position = nn.Linear(channels, 3 * channels), position
+        self.qkv, self.position = Linear(channels, 3 * channels), position
         self.norm, self.squeeze, self.score = (
             Norm(channels),
             Dense(channels, middle),
@@ -31,7 +30,7 @@ class VectorAttention(Switchable):
 
         code, bias = self.position.collapse(level, edges), self.position.decode.bias
         # δ's bias is the same on every edge, so keys and values can carry it.
-        qkv = F.linear(x, self.qkv.weight, self.qkv.bias + torch.cat([torch.zeros_like(bias), bias, bias]))
+        qkv = linear(x, self.qkv.weight, self.qkv.bias + torch.cat([torch.zeros_like(bias), bias, bias]), self.path)
         kernels = kernels_for(qkv, self.path)
         if kernels and kernels.supports(len(bias), self.score.in_features):
             return fused.attend(

@@ -1,14 +1,33 @@
 """Point-wise building blocks."""
 
+import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
-from fullpoint_core.paths import Switchable
+from fullpoint_core.kernels import cpu
+from fullpoint_core.paths import Path, Switchable, kernels_for
+
+
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None, path: Path) -> Tensor:
+    return cpu.linear(x, weight, bias) if _on_cpu_kernels(x, path) else F.linear(x, weight, bias)
+
+
+def _on_cpu_kernels(x: Tensor, path: Path) -> bool:
+    """On a GPU, torch's own point-wise layers are fast already."""
+    return x.ndim == 2 and x.dtype == torch.float32 and kernels_for(x, path) is cpu
+
+
+class Linear(nn.Linear, Switchable):
+    def forward(self, x: Tensor) -> Tensor:
+        return linear(x, self.weight, self.bias, self.path)
 
 
 class Norm(nn.BatchNorm1d, Switchable):
     """relu(BN(x) + residual), with statistics over every axis but the last."""
 
     def forward(self, x: Tensor, residual: Tensor | None = None) -> Tensor:
+        if _on_cpu_kernels(x, self.path) and cpu.supports(self.num_features):
+            return cpu.normalise(x, self, None if residual is None else residual.float())
         rows = x.flatten(0, -2)
         if self.training and len(rows) == 1:  # a lone point is its own mean; torch would refuse it
             y = (0 * x * self.weight + self.bias).to(x.dtype)
@@ -22,7 +41,7 @@ class Dense(nn.Module):
 
     def __init__(self, inputs: int, outputs: int, bias: bool = True) -> None:
         super().__init__()
-        self.linear, self.norm = nn.Linear(inputs, outputs, bias), Norm(outputs)
+        self.linear, self.norm = Linear(inputs, outputs, bias), Norm(outputs)
 
     def forward(self, x: Tensor, residual: Tensor | None = None) -> Tensor:
         return self.norm(self.linear(x), residual)

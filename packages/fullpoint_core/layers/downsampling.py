@@ -2,13 +2,12 @@
 
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 from fullpoint_core.geometry.edges import Edges
 from fullpoint_core.geometry.pyramid import Level
 from fullpoint_core.kernels import pooling as fused
 from fullpoint_core.kernels.code import EdgeCode
-from fullpoint_core.layers.dense import Dense
+from fullpoint_core.layers.dense import Dense, linear
 from fullpoint_core.layers.position import FullPosition
 from fullpoint_core.paths import Switchable, kernels_for
 from fullpoint_core.precision import full_precision
@@ -26,7 +25,7 @@ class Downsampling(Switchable):
         raise NotImplementedError
 
     def separate(self, x: Tensor, fine: Level, edges: Edges) -> tuple[Tensor, EdgeCode]:
-        """The dense layer's product as a part for each point j, taken before the gather, and one for each edge."""
+        """The dense layer's product in two parts: one for each point j, and one for each edge."""
         raise NotImplementedError
 
     def forward(self, x: Tensor, fine: Level, edges: Edges) -> Tensor:
@@ -54,7 +53,7 @@ class ShapeAwareDownsampling(Downsampling):
         code, weight = self.position.collapse(fine, edges), self.mix.linear.weight
         with full_precision(x):
             bias, decode = weight @ self.position.decode.bias, weight @ code.decode
-        return F.linear(x, weight, bias), code._replace(decode=decode)
+        return linear(x, weight, bias, self.path), code._replace(decode=decode)
 
 
 class TransitionDown(Downsampling):
@@ -71,4 +70,4 @@ class TransitionDown(Downsampling):
         identity = torch.eye(3, dtype=of_offset.dtype, device=x.device)
         # An offset d is relu(d) − relu(−d), which makes it a position code too.
         mix, decode = torch.cat([identity, -identity]), torch.cat([of_offset, -of_offset], 1)
-        return F.linear(x, of_features), EdgeCode(fine.pos.to(mix), mix, mix.new_zeros(6), decode)
+        return linear(x, of_features, None, self.path), EdgeCode(fine.pos.to(mix), mix, mix.new_zeros(6), decode)

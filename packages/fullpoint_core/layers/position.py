@@ -84,7 +84,7 @@ class FullPosition(Position):
         u = torch.cat([pos, torch.addmm(shift, pos, mix.T).relu()], 1)
         # `widen.bias` cancels in g_j − g_i. DDP still wants a gradient for it, so it stays in the graph.
         widen = self.widen.weight + 0 * self.widen.bias[:, None]
-        return u, weight @ torch.block_diag(torch.eye(3).to(widen), widen)
+        return u, weight @ torch.block_diag(torch.eye(3, dtype=u.dtype, device=u.device), widen)
 
 
 def _moments(x: Tensor) -> Moments:

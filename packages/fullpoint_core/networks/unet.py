@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from fullpoint_core.errors import InputError
 from fullpoint_core.geometry.pyramid import Pyramid, PyramidLayout, build_pyramid
 from fullpoint_core.layers.attention import Block
-from fullpoint_core.layers.dense import Dense
+from fullpoint_core.layers.dense import Dense, Linear
 from fullpoint_core.layers.upsampling import CloudContext, Upsampling
 from fullpoint_core.networks.recompute import recomputed
 from fullpoint_core.paths import Switchable
@@ -43,7 +43,7 @@ class UNet(Switchable):
         self.context = CloudContext(widths[-1])
         self.up = nn.ModuleList(Upsampling(coarse, fine) for fine, coarse in pairwise(widths))
         self.decoder = nn.ModuleList(Block(width, attention(width)) for width in widths)
-        self.head = nn.Sequential(Dense(widths[0], widths[0]), nn.Linear(widths[0], out_channels))
+        self.head = nn.Sequential(Dense(widths[0], widths[0]), Linear(widths[0], out_channels))
 
     def forward(
         self, pos: Tensor, features: Tensor, batch: Tensor | None = None, pyramid: Pyramid | None = None

@@ -4,10 +4,12 @@ from fullpoint_core.kernels.cpu.attention import AttentionPasses
 from fullpoint_core.kernels.cpu.attention_gradients import AttentionGradients
 from fullpoint_core.kernels.cpu.graph import laplacian
 from fullpoint_core.kernels.cpu.index import Index
+from fullpoint_core.kernels.cpu.linear import linear
+from fullpoint_core.kernels.cpu.norm import normalise
 from fullpoint_core.kernels.cpu.pooling import PoolingPasses
 from fullpoint_core.kernels.cpu.simd import LANES
 
-__all__ = ["AttentionGradients", "AttentionPasses", "Index", "PoolingPasses", "laplacian", "supports"]
+__all__ = ["AttentionGradients", "AttentionPasses", "Index", "PoolingPasses", "laplacian", "linear", "normalise", "supports"]
 
 
 def supports(channels: int, middle: int = LANES) -> bool:

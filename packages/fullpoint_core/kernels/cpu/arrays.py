@@ -36,3 +36,14 @@ def padded(x: Tensor, rows: bool = False, columns: bool = True) -> np.ndarray:
     extra = -x.shape[-1] % LANES * columns, -len(x) % LANES * rows
     x = x.detach()
     return (F.pad(x, (0, extra[0], 0, extra[1])[: 2 * x.ndim]) if any(extra) else x).contiguous().numpy()
+
+
+def trimmed(x: Tensor, width: int) -> Tensor:
+    """The inverse of `padded`. Never a view, which callers could not change in place."""
+    return x if x.shape[1] == width else x[:, :width].clone()
+
+
+def added_up(shares: np.ndarray) -> Tensor:
+    """The sum of the threads' shares, along the first axis."""
+    first, *others = torch.from_numpy(shares).unbind()
+    return sum(others, first)

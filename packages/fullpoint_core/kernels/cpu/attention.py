@@ -16,7 +16,8 @@ from fullpoint_core.kernels.cpu.code import Code, Tile, encode, prepare, tiles
 from fullpoint_core.kernels.cpu.compiler import kernel
 from fullpoint_core.kernels.cpu.graph import graph_of, over_spans
 from fullpoint_core.kernels.cpu.matmul import Matrix, matrix, multiply
-from fullpoint_core.kernels.cpu.simd import LANES, fma, maximum, power_of_two, relu, run_at, runs, splat
+from fullpoint_core.kernels.cpu.norm import add_sums
+from fullpoint_core.kernels.cpu.simd import LANES, fma, maximum, power_of_two, relu, run_at, runs, splat, store_first
 from fullpoint_core.kernels.norm import SCALE, SHIFT
 
 
@@ -56,13 +57,14 @@ class AttentionPasses:
 
     def encode(self) -> tuple[Tensor, Tensor]:
         """δ, and the sums of r."""
-        return self._with_sums(_encode_pass, self.channels, self.points, self.code)
+        return self._with_sums(_encode_pass, empty(self.edges.count, self.channels), self.points, self.code)
 
     def squeeze(self, delta: Tensor, first: Tensor) -> tuple[Tensor, Tensor]:
         """s, and its sums."""
-        return self._with_sums(
-            _squeeze_pass, self.middle, delta.numpy(), self.points, padded(first), self.squeezer
-        )
+        squeezed = empty(self.edges.count + LANES, self.middle)
+        squeezed[-LANES:] = 0  # a row narrower than a vector is read with those after it, and a scale of zero
+        inputs = delta.numpy(), self.points, padded(first), self.squeezer
+        return self._with_sums(_squeeze_pass, squeezed[:-LANES], *inputs)
 
     def blend(self, delta: Tensor, squeezed: Tensor, second: Tensor) -> Tensor:
         out = empty(self.edges.points, self.channels)
@@ -70,11 +72,10 @@ class AttentionPasses:
         over_spans(self.edges, lambda t, *span: _blend_pass(out, *inputs, *span, self.tiles[t]))
         return torch.from_numpy(out)
 
-    def _with_sums(self, step: Any, width: int, *inputs: Any) -> tuple[Tensor, Tensor]:
-        out = empty(self.edges.count, whole_vectors(width))
-        sums = np.zeros((len(self.tiles), 2, out.shape[1]))
+    def _with_sums(self, step: Any, out: np.ndarray, *inputs: Any) -> tuple[Tensor, Tensor]:
+        sums = np.zeros((len(self.tiles), 2, whole_vectors(out.shape[1])))
         over_spans(self.edges, lambda t, *span: step(out, sums[t], *inputs, *span, self.tiles[t]))
-        return torch.from_numpy(out), torch.from_numpy(sums.sum(0)[:, :width])
+        return torch.from_numpy(out), torch.from_numpy(sums.sum(0)[:, : out.shape[1]])
 
 
 @kernel
@@ -201,10 +202,13 @@ def _squeeze_pass(
     neighbours = points.near.shape[1]
     for first in range(start, stop, tile.centres):
         last = min(first + tile.centres, stop)
-        rows = squeezed[first * neighbours : last * neighbours]
+        rows, kept = tile.narrow[0][: (last - first) * neighbours], squeezed[first * neighbours :]
         activate(tile.active, delta[first * neighbours :], points, norm, first, last)
         multiply(rows, tile.active, squeeze, tile.room)
         add_sums(sums, rows, rows)
+        for edge in range(len(rows)):
+            for m in runs(rows.shape[1]):
+                store_first(kept[edge], m, rows[edge][m], kept.shape[1])
 
 
 @kernel
@@ -224,14 +228,3 @@ def _blend_pass(
         last = min(first + tile.centres, stop)
         weigh(squeezed[first * neighbours : last * neighbours], norm, score, neighbours, tile)
         _blend(out, delta[first * neighbours :], tile.narrow[1], points, first, last)
-
-
-@kernel
-def add_sums(sums: np.ndarray, x: np.ndarray, y: np.ndarray) -> None:
-    """Add Σ x and Σ x · y over a tile's rows to float64 totals."""
-    for c in runs(x.shape[1]):
-        total = products = splat(0.0)
-        for row in range(len(x)):
-            total, products = total + x[row][c], fma(x[row][c], y[row][c], products)
-        sums[0][c] += total
-        sums[1][c] += products

@@ -8,8 +8,8 @@ from torch import Tensor
 
 from fullpoint_core.geometry.edges import Edges
 from fullpoint_core.kernels.attention import Operands
-from fullpoint_core.kernels.cpu.arrays import empty, padded, zeros
-from fullpoint_core.kernels.cpu.attention import Points, across_a_vector, activate, add_sums, points_of, weigh
+from fullpoint_core.kernels.cpu.arrays import empty, added_up, padded, whole_vectors, zeros
+from fullpoint_core.kernels.cpu.attention import Points, across_a_vector, activate, points_of, weigh
 from fullpoint_core.kernels.cpu.code import (
     Code,
     CodeGradients,
@@ -22,6 +22,7 @@ from fullpoint_core.kernels.cpu.code import (
 from fullpoint_core.kernels.cpu.compiler import kernel
 from fullpoint_core.kernels.cpu.graph import Scatter, over_spans
 from fullpoint_core.kernels.cpu.matmul import Matrix, accumulate, matrix, multiply
+from fullpoint_core.kernels.cpu.norm import add_sums
 from fullpoint_core.kernels.cpu.simd import LANES, fma, run_at, runs, splat, where
 from fullpoint_core.kernels.norm import OFFSET, SCALE, SHIFT, SLOPE
 
@@ -43,7 +44,7 @@ class AttentionGradients:
         self, operands: Operands, edges: Edges, half: bool, grad: Tensor, delta: Tensor, squeezed: Tensor
     ) -> None:
         self.operands, self.edges, self.scatter = operands, edges, Scatter.of(edges)
-        (self.middle, channels), narrow = operands.squeeze.shape, squeezed.shape[1]
+        (self.middle, channels), narrow = operands.squeeze.shape, whole_vectors(squeezed.shape[1])
         self.code = prepare(operands.code, edges, half, operands.code.decode)
         self.unsqueezer = matrix(operands.squeeze, half and self.middle >= LANES)
         self.tiles = tiles(self.code, edges, channels, narrow)
@@ -56,8 +57,8 @@ class AttentionGradients:
             padded(grad),
             delta.numpy(),
             squeezed.numpy(),
-            empty(*squeezed.shape),
-            empty(*squeezed.shape),
+            empty(edges.count, narrow),
+            empty(edges.count, narrow),
         )
 
     def blend(self, second: Tensor) -> Tensor:
@@ -78,7 +79,7 @@ class AttentionGradients:
         grad_score = self.grad_score.reshape(len(self.tiles), self.middle, -1, self.middle).sum((0, 2)).T
         return Operands(
             self.scatter.collect(self.grad_qkv),
-            torch.from_numpy(self.grad_squeeze.sum(0)),
+            added_up(self.grad_squeeze),
             torch.from_numpy(grad_score),
             grad_code.total(),
         )

@@ -10,9 +10,10 @@ import torch
 
 from fullpoint_core.geometry.edges import Edges
 from fullpoint_core.kernels.code import EdgeCode
-from fullpoint_core.kernels.cpu.arrays import empty, padded, zeros
+from fullpoint_core.kernels.cpu.arrays import added_up, empty, padded, zeros
 from fullpoint_core.kernels.cpu.compiler import kernel
 from fullpoint_core.kernels.cpu.graph import Graph, Scatter, graph_of, spans_of
+from fullpoint_core.kernels.cpu.linear import gradients, product
 from fullpoint_core.kernels.cpu.matmul import Matrix, Spare, accumulate, matrix, multiply, spare
 from fullpoint_core.kernels.cpu.simd import LANES, relu, runs, splat, where
 
@@ -39,10 +40,9 @@ class Tile(NamedTuple):
 
 
 def prepare(code: EdgeCode, edges: Edges, half: bool, decode: torch.Tensor) -> Code:
-    mix = torch.from_numpy(padded(code.mix.T))
-    mixed = empty(edges.points, mix.shape[1])
-    torch.mm(code.u.detach(), mix, out=torch.from_numpy(mixed))
-    return Code(graph_of(edges), mixed, padded(code.shift), matrix(decode, half))
+    shift = padded(code.shift)
+    mixed = product(padded(code.u, columns=False), matrix(code.mix.T, False), np.zeros_like(shift))
+    return Code(graph_of(edges), mixed, shift, matrix(decode, half))
 
 
 def tiles(code: Code, edges: Edges, channels: int, middle: int = LANES) -> list[Tile]:
@@ -101,11 +101,9 @@ class CodeGradients:
         return Gradient(self.scatter.targets, self.mixed, self.shift[thread], self.decode[thread])
 
     def total(self) -> EdgeCode:
-        hidden = len(self.code.mix)
-        mixed = self.scatter.collect(self.mixed)[:, :hidden]
-        u = self.code.u - self.code.u.mean(0)  # the rows of `mixed` add up to zero, and this rounds better
-        shift, decode = torch.from_numpy(self.shift).sum(0), torch.from_numpy(self.decode).sum(0)
-        return EdgeCode(mixed @ self.code.mix, (u.T @ mixed).T, shift[:hidden], decode.T)
+        (hidden, inputs), mixed = self.code.mix.shape, self.scatter.collect(self.mixed).numpy()
+        u, mix, _ = gradients(mixed, padded(self.code.u), matrix(self.code.mix, False))
+        return EdgeCode(u[:, :inputs], mix[:hidden, :inputs], added_up(self.shift)[:hidden], added_up(self.decode).T)
 
 
 @kernel

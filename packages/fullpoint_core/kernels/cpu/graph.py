@@ -45,7 +45,7 @@ class Scatter:
         )
         for first, last in spans_of(edges):
             count = _assign_rows(self.targets, graph, first, last, visits, spares, count)
-        self.spares = torch.from_numpy(spares[:count].copy())  # the point that each spare row stands for
+        self.spares = spares[:count].copy()  # the point that each spare row stands for
 
     @classmethod
     def of(cls, edges: Edges) -> "Scatter":
@@ -58,8 +58,15 @@ class Scatter:
         return zeros(self.points + len(self.spares), width)
 
     def collect(self, rows: np.ndarray) -> Tensor:
-        own, spare = torch.from_numpy(rows[: self.points]), torch.from_numpy(rows[self.points :])
-        return own.index_add_(0, self.spares, spare)
+        _add_spare_rows(rows, rows[self.points :], self.spares)
+        return torch.from_numpy(rows[: self.points])
+
+
+@kernel
+def _add_spare_rows(rows: np.ndarray, spare_rows: np.ndarray, points: np.ndarray) -> None:
+    for spare in range(len(points)):
+        for c in runs(rows.shape[1]):
+            rows[points[spare]][c] += spare_rows[spare][c]
 
 
 @kernel

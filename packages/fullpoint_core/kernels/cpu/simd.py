@@ -97,6 +97,10 @@ def _compare(builder: Any, how: str, a: Any, b: Any) -> Any:
     return builder.icmp_signed(how, a, b) if whole else builder.fcmp_ordered(how, a, b)
 
 
+def _first_lanes(builder: Any, count: Any) -> Any:
+    return builder.icmp_signed("<", ir.VectorType(I32, LANES)(list(range(LANES))), broadcast(builder, count))
+
+
 def _address(context: Any, builder: Any, kind: Any, row: Any, run: Any) -> Any:
     first = builder.gep(context.make_array(kind)(context, builder, row).data, [run])
     return builder.bitcast(first, context.get_value_type(Vector(kind.dtype)).as_pointer())
@@ -254,12 +258,19 @@ def splat(typing: Any, value: Any) -> Any:
 def first_lanes(typing: Any, count: Any) -> Any:
     """The mask of lanes 0 … count - 1."""
 
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.icmp_signed(
-            "<", ir.VectorType(I32, LANES)(list(range(LANES))), broadcast(builder, *values)
-        )
+    return MASK(types.int32), lambda context, builder, signature, values: _first_lanes(builder, *values)
 
-    return MASK(types.int32), emit
+
+@intrinsic
+def store_first(typing: Any, row: Any, run: Any, vector: Any, count: Any) -> Any:
+    """`row[run] = vector`, for the first `count` lanes only."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address, mask = _address(context, builder, row, *values[:2]), _first_lanes(builder, values[3])
+        call(builder, "llvm.masked.store.v16f32.p0", ir.VoidType(), values[2], address, I32(4), mask)
+        return context.get_dummy_value()
+
+    return types.none(row, RUN, FLOATS, types.int32), emit
 
 
 @intrinsic
