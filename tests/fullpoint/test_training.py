@@ -167,17 +167,24 @@ def test_a_run_of_non_finite_steps_stops_the_job(experiment, train_in, mlflow_cl
     assert [run.info.status for run in runs_of(mlflow_client)] == ["FAILED"]
 
 
-def test_geometry_stays_float32_in_mixed_precision(experiment, train_in, monkeypatch):
-    seen = []
-    step = loop.TrainingLoop.training_step
+def test_points_300_m_apart_keep_float32_geometry_in_mixed_precision(experiment, train_in, monkeypatch):
+    draw, step = batches.TrainingCrops.__getitem__, loop.TrainingLoop.training_step
+    farthest = []
+
+    def draw_spread(crops, number):
+        sample = draw(crops, number)
+        sample.pos[0, 0] = sample.features[0, 0] = 300.01  # bfloat16 would make it 300
+        return sample
 
     def watched_step(self, batch):
-        seen.append((batch.clouds.pos.dtype, torch.is_autocast_enabled("cpu")))
+        assert torch.is_autocast_enabled("cpu")
+        farthest.append(batch.pyramid.levels[0].pos.max().item())
         return step(self, batch)
 
+    monkeypatch.setattr(batches.TrainingCrops, "__getitem__", draw_spread)
     monkeypatch.setattr(loop.TrainingLoop, "training_step", watched_step)
     record = train_in("job", replace(experiment(), precision="bfloat16"))
-    assert set(seen) == {(torch.float32, True)}
+    assert farthest == pytest.approx([300.01] * 4, abs=1e-4)
     assert record.skipped_steps == 0
 
 

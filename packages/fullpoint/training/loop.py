@@ -64,14 +64,18 @@ class TrainingLoop(lightning.LightningModule):
         with warnings.catch_warnings():
             # Advice on loader workers and idle GPUs, which are chosen on purpose.
             warnings.filterwarnings("ignore", module="lightning")
-            lightning.Trainer(
+            trainer = lightning.Trainer(
                 accelerator=device.type,
                 devices=1 if device.index is None else [device.index],
                 precision="bf16-mixed" if self.experiment.precision == "bfloat16" else "32-true",
                 accumulate_grad_batches=self.experiment.recipe.batches_per_step,
                 max_epochs=1,
                 barebones=True,
-            ).fit(self, loader)
+            )
+            try:
+                trainer.fit(self, loader)
+            except SystemExit:  # Lightning's answer to Ctrl-C, and to SIGTERM, for which it reports success
+                raise KeyboardInterrupt from None
         return self.saved
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
