@@ -94,7 +94,7 @@ def sum_by_centre(x: tl.tensor, tile: Tile, S: tl.constexpr) -> tl.tensor:
 @triton.jit
 def product(a: tl.tensor, b: tl.tensor, TYPE: tl.constexpr) -> tl.tensor:
     """Sums in float32. Float32 factors take three TF32 products: the default, one, keeps only 11 bits."""
-    return tl.dot(a, b, input_precision="tf32x3") if TYPE.is_fp32() else tl.dot(a.to(TYPE), b.to(TYPE))
+    return tl.dot(a, b, input_precision="tf32x3") if tl.float32 == TYPE else tl.dot(a.to(TYPE), b.to(TYPE))
 
 
 @triton.jit
