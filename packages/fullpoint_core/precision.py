@@ -1,4 +1,4 @@
-"""Mixed precision. Under `torch.autocast` products use bfloat16, while geometry and statistics stay float32."""
+"""Mixed precision. Under `torch.autocast` products use bfloat16; geometry and statistics stay float32."""
 
 from typing import Literal
 

@@ -26,8 +26,9 @@ def knn(
 ) -> Tensor:
     """The k nearest points of each query in its own cloud: (M, k) int64 rows of `pos`, nearest first.
 
-    `pos` is (N, 3), and `batch` the sorted (N,) cloud of each point. Without `queries` every point is a query,
-    and finds itself. Ties go to the lowest index. A cloud of fewer than k points repeats its neighbours in turn.
+    `pos` is (N, 3), and `batch` the sorted (N,) cloud of each point. Without `queries` every point is a
+    query, and finds itself. Ties go to the lowest index. A cloud of fewer than k points repeats its
+    neighbours in turn.
 
     >>> knn(torch.tensor([[0.0, 0, 0], [1, 0, 0], [3, 0, 0]]), 2).tolist()
     [[0, 1], [1, 0], [2, 1]]
@@ -68,7 +69,7 @@ def farthest_points(
     [0, 2]
     """
     pos, sizes = _clouds(pos, batch, "pos", "batch")
-    counts = [count] * len(sizes) if np.ndim(count) == 0 else np.asarray(count).tolist()
+    counts: list[int] = np.repeat(count, len(sizes) if np.ndim(count) == 0 else 1).tolist()
     if len(counts) != len(sizes):
         raise InputError(
             f"count has {len(counts)} numbers for {len(sizes)} clouds. Give one, or one for each."

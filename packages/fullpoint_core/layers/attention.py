@@ -30,7 +30,9 @@ class VectorAttention(Switchable):
 
         code, bias = self.position.collapse(level, edges), self.position.decode.bias
         # δ's bias is the same on every edge, so keys and values can carry it.
-        qkv = linear(x, self.qkv.weight, self.qkv.bias + torch.cat([torch.zeros_like(bias), bias, bias]), self.path)
+        qkv = linear(
+            x, self.qkv.weight, self.qkv.bias + torch.cat([torch.zeros_like(bias), bias, bias]), self.path
+        )
         kernels = kernels_for(qkv, self.path)
         if kernels and kernels.supports(len(bias), self.score.in_features):
             return fused.attend(

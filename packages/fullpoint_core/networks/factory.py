@@ -57,7 +57,7 @@ TASKS = {"segmentation": UNet}
 def create_model(
     name: str, task: str = "segmentation", in_channels: int = 6, classes: int = 13, **options: Any
 ) -> UNet:
-    """An untrained network, called as `network(pos, features, batch)`. `options` are fields of `Architecture`.
+    """An untrained network, called as `network(pos, features, batch)`. `Architecture` lists the options.
 
     >>> sum(weight.numel() for weight in create_model("fptransformer").parameters())
     10871141

@@ -9,7 +9,16 @@ from fullpoint_core.kernels.cpu.norm import normalise
 from fullpoint_core.kernels.cpu.pooling import PoolingPasses
 from fullpoint_core.kernels.cpu.simd import LANES
 
-__all__ = ["AttentionGradients", "AttentionPasses", "Index", "PoolingPasses", "laplacian", "linear", "normalise", "supports"]
+__all__ = [
+    "AttentionGradients",
+    "AttentionPasses",
+    "Index",
+    "PoolingPasses",
+    "laplacian",
+    "linear",
+    "normalise",
+    "supports",
+]
 
 
 def supports(channels: int, middle: int = LANES) -> bool:

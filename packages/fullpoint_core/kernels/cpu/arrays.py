@@ -1,6 +1,10 @@
 """Arrays as the kernels want them: aligned, contiguous, and a whole number of vectors wide."""
 
+import functools
 import math
+import threading
+from collections.abc import Callable
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -10,6 +14,8 @@ from torch.nn import functional as F
 from fullpoint_core.kernels.cpu.simd import LANES
 
 _HUGE = 1 << 20  # floats
+
+T = TypeVar("T")
 
 
 def whole_vectors(width: int) -> int:
@@ -29,6 +35,16 @@ def empty(*shape: int) -> np.ndarray:
 
 def zeros(*shape: int) -> np.ndarray:
     return torch.from_numpy(empty(*shape)).zero_().numpy()
+
+
+def scratch(make: Callable[..., T], threads: int, *sizes: int) -> list[T]:
+    """One `make(*sizes)` for each thread, reused by later calls. Its contents last for one pass."""
+    return _scratch(threading.get_ident(), make, threads, *sizes)
+
+
+@functools.lru_cache(maxsize=64)
+def _scratch(caller: int, make: Callable[..., T], threads: int, *sizes: int) -> list[T]:
+    return [make(*sizes) for _ in range(threads)]
 
 
 def padded(x: Tensor, rows: bool = False, columns: bool = True) -> np.ndarray:

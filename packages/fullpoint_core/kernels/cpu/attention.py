@@ -17,7 +17,17 @@ from fullpoint_core.kernels.cpu.compiler import kernel
 from fullpoint_core.kernels.cpu.graph import graph_of, over_spans
 from fullpoint_core.kernels.cpu.matmul import Matrix, matrix, multiply
 from fullpoint_core.kernels.cpu.norm import add_sums
-from fullpoint_core.kernels.cpu.simd import LANES, fma, maximum, power_of_two, relu, run_at, runs, splat, store_first
+from fullpoint_core.kernels.cpu.simd import (
+    LANES,
+    fma,
+    maximum,
+    power_of_two,
+    relu,
+    run_at,
+    runs,
+    splat,
+    store_first,
+)
 from fullpoint_core.kernels.norm import SCALE, SHIFT
 
 

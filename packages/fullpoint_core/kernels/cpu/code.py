@@ -10,7 +10,7 @@ import torch
 
 from fullpoint_core.geometry.edges import Edges
 from fullpoint_core.kernels.code import EdgeCode
-from fullpoint_core.kernels.cpu.arrays import added_up, empty, padded, zeros
+from fullpoint_core.kernels.cpu.arrays import added_up, empty, padded, scratch, zeros
 from fullpoint_core.kernels.cpu.compiler import kernel
 from fullpoint_core.kernels.cpu.graph import Graph, Scatter, graph_of, spans_of
 from fullpoint_core.kernels.cpu.linear import gradients, product
@@ -46,21 +46,21 @@ def prepare(code: EdgeCode, edges: Edges, half: bool, decode: torch.Tensor) -> C
 
 
 def tiles(code: Code, edges: Edges, channels: int, middle: int = LANES) -> list[Tile]:
-    neighbours, hidden = edges.near.shape[1], len(code.shift)
+    return scratch(_tile, len(spans_of(edges)), edges.near.shape[1], len(code.shift), channels, middle)
+
+
+def _tile(neighbours: int, hidden: int, channels: int, middle: int) -> Tile:
     centres = max(1, TILE_EDGES // neighbours)
     rows = centres * neighbours
-    return [
-        Tile(
-            centres,
-            empty(rows, hidden),
-            empty(rows, hidden),
-            empty(rows, channels),
-            empty(rows, channels),
-            empty(3, rows, middle),
-            spare(rows, max(hidden, channels)),
-        )
-        for _ in spans_of(edges)
-    ]
+    return Tile(
+        centres,
+        hidden=empty(rows, hidden),
+        grad_hidden=empty(rows, hidden),
+        wide=empty(rows, channels),
+        active=empty(rows, channels),
+        narrow=empty(3, rows, middle),
+        room=spare(rows, max(hidden, channels)),
+    )
 
 
 @kernel
@@ -103,7 +103,9 @@ class CodeGradients:
     def total(self) -> EdgeCode:
         (hidden, inputs), mixed = self.code.mix.shape, self.scatter.collect(self.mixed).numpy()
         u, mix, _ = gradients(mixed, padded(self.code.u), matrix(self.code.mix, False))
-        return EdgeCode(u[:, :inputs], mix[:hidden, :inputs], added_up(self.shift)[:hidden], added_up(self.decode).T)
+        return EdgeCode(
+            u[:, :inputs], mix[:hidden, :inputs], added_up(self.shift)[:hidden], added_up(self.decode).T
+        )
 
 
 @kernel

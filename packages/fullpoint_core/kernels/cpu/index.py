@@ -62,7 +62,7 @@ class Index:
         self._for_each_cloud(sample)
         return torch.from_numpy(picks)
 
-    def _for_each_cloud(self, task: Callable[[int], None]) -> None:
+    def _for_each_cloud(self, task: Callable[[int], object]) -> None:
         clouds = len(self.sizes)
         spans = split(clouds) if sum(self.sizes) > _WORTH_A_THREAD else [(0, clouds)]
         in_parallel(lambda part: [task(cloud) for cloud in range(*spans[part])], len(spans))

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from fullpoint_core.kernels.cpu.arrays import added_up, empty, padded, trimmed, zeros
+from fullpoint_core.kernels.cpu.arrays import added_up, empty, padded, scratch, trimmed, zeros
 from fullpoint_core.kernels.cpu.compiler import in_parallel, kernel, split
 from fullpoint_core.kernels.cpu.matmul import Matrix, Spare, accumulate, matrix, multiply, spare
 from fullpoint_core.kernels.cpu.simd import runs, splat
@@ -25,7 +25,7 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
 def product(x: np.ndarray, weight: Matrix, bias: np.ndarray) -> np.ndarray:
     """x @ weight + bias, with the zero columns that fill the last vector."""
     out, spans = empty(len(x), len(bias)), split(len(x), _WORTH_A_THREAD)
-    rooms = [spare(TILE_ROWS, x.shape[1]) for _ in spans]
+    rooms = scratch(spare, len(spans), TILE_ROWS, x.shape[1])
     in_parallel(lambda t: _forward(out, x, weight, bias, *spans[t], rooms[t]), len(spans))
     return out
 
@@ -33,10 +33,15 @@ def product(x: np.ndarray, weight: Matrix, bias: np.ndarray) -> np.ndarray:
 def gradients(grad: np.ndarray, x: np.ndarray, weight: Matrix) -> tuple[Tensor, Tensor, Tensor]:
     """grad @ weight, gradᵀ @ x and Σ grad: the gradients of a linear layer's input, weight and bias."""
     spans, outputs, inputs = split(len(x), _WORTH_A_THREAD), grad.shape[1], x.shape[1]
-    grad_x, grad_weight, grad_bias = empty(*x.shape), zeros(len(spans), outputs, inputs), zeros(len(spans), outputs)
-    rooms = [spare(TILE_ROWS, max(inputs, outputs)) for _ in spans]
+    grad_x, grad_weight, grad_bias = (
+        empty(*x.shape),
+        zeros(len(spans), outputs, inputs),
+        zeros(len(spans), outputs),
+    )
+    rooms = scratch(spare, len(spans), TILE_ROWS, max(inputs, outputs))
     in_parallel(
-        lambda t: _backward(grad_x, grad_weight[t], grad_bias[t], grad, x, weight, *spans[t], rooms[t]), len(spans)
+        lambda t: _backward(grad_x, grad_weight[t], grad_bias[t], grad, x, weight, *spans[t], rooms[t]),
+        len(spans),
     )
     return torch.from_numpy(grad_x), added_up(grad_weight), added_up(grad_bias)
 
@@ -55,12 +60,19 @@ class _Linear(torch.autograd.Function):
         x, weight = ctx.saved_tensors
         outputs, inputs = weight.shape
         grad_x, grad_weight, grad_bias = gradients(padded(grad), padded(x), matrix(weight, ctx.half))
-        grad_bias = grad_bias[:outputs] if ctx.needs_input_grad[2] else None
-        return grad_x[:, :inputs], grad_weight[:outputs, :inputs], grad_bias, None
+        has_bias = ctx.needs_input_grad[2]
+        return (
+            grad_x[:, :inputs],
+            grad_weight[:outputs, :inputs],
+            grad_bias[:outputs] if has_bias else None,
+            None,
+        )
 
 
 @kernel
-def _forward(out: np.ndarray, x: np.ndarray, weight: Matrix, bias: np.ndarray, start: int, stop: int, room: Spare) -> None:
+def _forward(
+    out: np.ndarray, x: np.ndarray, weight: Matrix, bias: np.ndarray, start: int, stop: int, room: Spare
+) -> None:
     for first in range(start, stop, TILE_ROWS):
         rows = out[first : min(first + TILE_ROWS, stop)]
         multiply(rows, x[first:], weight, room)

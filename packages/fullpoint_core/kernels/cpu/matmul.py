@@ -16,7 +16,7 @@ from torch import Tensor
 
 from fullpoint_core.kernels.cpu.arrays import empty, padded, whole_vectors
 from fullpoint_core.kernels.cpu.compiler import kernel
-from fullpoint_core.kernels.cpu.simd import FLOATS, I32, LANES, broadcast, call, run_at, splat
+from fullpoint_core.kernels.cpu.simd import FLOATS, I32, LANES, broadcast, call, run_at, splat, transpose
 
 _FEATURES = (codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES).split(
     ","
@@ -63,7 +63,7 @@ def matrix(weight: Tensor, half: bool) -> Matrix:
     depth, width = weight.shape
     strips = empty(whole_vectors(width) // LANES, (depth + 1) // 2 if half else depth, LANES)
     if weight.stride(0) == 1 and weight.stride(1) != 1:
-        _pack_columns(strips, padded(weight.T, rows=True, columns=False), empty(depth, LANES), half)
+        _pack_columns(strips, padded(weight.T, rows=True), empty(whole_vectors(depth), LANES)[:depth], half)
     else:
         _pack(strips, padded(weight), half)
     return Matrix(strips, half)
@@ -182,10 +182,8 @@ def _pack(strips: np.ndarray, b: np.ndarray, half: bool) -> None:
 @kernel
 def _pack_columns(strips: np.ndarray, columns: np.ndarray, turned: np.ndarray, half: bool) -> None:
     for strip in range(len(strips)):
-        source = columns[strip * LANES :]
-        for k in range(len(turned)):
-            for lane in range(LANES):
-                turned[k, lane] = source[lane, k]
+        for k in range(0, len(turned), LANES):  # there is room after `turned` for the last block
+            transpose(turned[k:], columns[strip * LANES :], run_at(k))
         _pack(strips[strip:], turned, half)
 
 

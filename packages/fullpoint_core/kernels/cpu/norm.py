@@ -10,7 +10,7 @@ from torch.autograd.function import once_differentiable
 
 from fullpoint_core.kernels.cpu.arrays import empty, padded
 from fullpoint_core.kernels.cpu.compiler import in_parallel, kernel, split
-from fullpoint_core.kernels.cpu.simd import fma, relu, runs, splat, where
+from fullpoint_core.kernels.cpu.simd import fma, relu, runs, splat, where, widened
 from fullpoint_core.kernels.norm import OFFSET, SCALE, SHIFT, SLOPE, FoldedNorm
 
 _TILE_ROWS = 32
@@ -24,7 +24,9 @@ def normalise(x: Tensor, norm: nn.BatchNorm1d, residual: Tensor | None) -> Tenso
 
 class _Normalise(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, x: Tensor, residual: Tensor | None, gamma: Tensor, beta: Tensor, norm: Any) -> Tensor:
+    def forward(
+        ctx: Any, x: Tensor, residual: Tensor | None, gamma: Tensor, beta: Tensor, norm: Any
+    ) -> Tensor:
         rows, out = padded(x), empty(*x.shape)
         ctx.norm = FoldedNorm(norm, _summed(_sum_inputs, rows) if norm.training else None, len(x))
         extra = rows[:0] if residual is None else padded(residual)
@@ -63,13 +65,13 @@ def _summed(step: Callable[..., None], *arrays: np.ndarray) -> Tensor:
 
 @kernel
 def add_sums(sums: np.ndarray, x: np.ndarray, y: np.ndarray) -> None:
-    """Add Σ x and Σ x · y over a tile's rows to float64 totals."""
+    """Add Σ x and Σ x · y over a tile's rows to float64 totals, in which a large mean hides no variance."""
     for c in runs(x.shape[1]):
-        total = products = splat(0.0)
+        total, products = sums[0][c], sums[1][c]
         for row in range(len(x)):
-            total, products = total + x[row][c], fma(x[row][c], y[row][c], products)
-        sums[0][c] += total
-        sums[1][c] += products
+            value = widened(x[row][c])
+            total, products = total + value, products + value * y[row][c]
+        sums[0][c], sums[1][c] = total, products
 
 
 @kernel
@@ -80,7 +82,9 @@ def _sum_inputs(sums: np.ndarray, x: np.ndarray, start: int, stop: int) -> None:
 
 
 @kernel
-def _forward(out: np.ndarray, x: np.ndarray, residual: np.ndarray, norm: np.ndarray, start: int, stop: int) -> None:
+def _forward(
+    out: np.ndarray, x: np.ndarray, residual: np.ndarray, norm: np.ndarray, start: int, stop: int
+) -> None:
     for row in range(start, stop):
         for c in runs(x.shape[1]):
             y = fma(x[row][c], norm[SCALE][c], norm[SHIFT][c])
@@ -88,7 +92,9 @@ def _forward(out: np.ndarray, x: np.ndarray, residual: np.ndarray, norm: np.ndar
 
 
 @kernel
-def _sum_gradients(sums: np.ndarray, grad: np.ndarray, x: np.ndarray, out: np.ndarray, start: int, stop: int) -> None:
+def _sum_gradients(
+    sums: np.ndarray, grad: np.ndarray, x: np.ndarray, out: np.ndarray, start: int, stop: int
+) -> None:
     for first in range(start, stop, _TILE_ROWS):
         for c in runs(x.shape[1]):
             total = products = splat(0.0)

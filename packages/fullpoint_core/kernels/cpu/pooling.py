@@ -31,7 +31,7 @@ class PoolingPasses:
         self.tiles = tiles(self.prepared, edges, features.shape[1])
 
     def forward(self, direction: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Each centre's highest f_j + δ along `direction` (±1), which neighbour gave it, and the sums for BN."""
+        """Each centre's highest f_j + δ along `direction` (±1), which j gave it, and the sums for BN."""
         shape = len(self.edges.near), len(direction)
         best, winners, sums = empty(*shape), empty(*shape), np.zeros((len(self.tiles), 2, len(direction)))
         inputs = self.features, direction.numpy(), self.prepared

@@ -250,7 +250,16 @@ def splat(typing: Any, value: Any) -> Any:
     """A number in every lane: int64 if it is whole, float32 otherwise."""
     vector = KEYS if isinstance(value, types.Integer) else FLOATS
     return vector(value), lambda context, builder, _, values: _convert(
-        context, builder, *values, value, vector
+        context, builder, values[0], value, vector
+    )
+
+
+@intrinsic
+def widened(typing: Any, floats: Any) -> Any:
+    """The same numbers in float64."""
+    wide = Vector(types.float64)
+    return wide(FLOATS), lambda context, builder, _, values: _convert(
+        context, builder, values[0], FLOATS, wide
     )
 
 
@@ -275,7 +284,7 @@ def store_first(typing: Any, row: Any, run: Any, vector: Any, count: Any) -> Any
 
 @intrinsic
 def sort_keys(typing: Any, floats: Any, ties: Any) -> Any:
-    """int64 keys that order float32 values ≥ 0, and equal values by `ties` (0 … 2³¹). Negatives sort first."""
+    """int64 keys that order float32 values ≥ 0, and equal ones by `ties` (0 … 2³¹). Negatives sort first."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         keys = context.get_value_type(KEYS)
@@ -283,6 +292,31 @@ def sort_keys(typing: Any, floats: Any, ties: Any) -> Any:
         return builder.or_(builder.shl(bits, keys(32)), _convert(context, builder, values[1], ties, KEYS))
 
     return KEYS(FLOATS, ties), emit
+
+
+@intrinsic
+def transpose(typing: Any, out: Any, source: Any, run: Any) -> Any:
+    """`out[:16, :16] = source[:16, run].T`, for C-contiguous float32 matrices."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        def rows(which: int, start: Any) -> list[Any]:
+            kind, array = signature.args[which], values[which]
+            width = builder.extract_value(context.make_array(kind)(context, builder, array).shape, 1)
+            starts = (builder.add(start, builder.mul(width, width.type(row))) for row in range(LANES))
+            return [_address(context, builder, kind, array, first) for first in starts]
+
+        zipped = [lane + LANES * side for lane in range(LANES) for side in (0, 1)]
+        halves = [ir.VectorType(I32, LANES)(half) for half in (zipped[:LANES], zipped[LANES:])]
+        block = [builder.load(row, align=4) for row in rows(1, values[2])]
+        for _ in range(4):  # four perfect shuffles of 16 × 16 items swap their row and column numbers
+            block = [
+                builder.shuffle_vector(block[i], block[i + 8], half) for i in range(8) for half in halves
+            ]
+        for vector, row in zip(block, rows(0, cgutils.intp_t(0)), strict=True):
+            builder.store(vector, row, align=4)
+        return context.get_dummy_value()
+
+    return types.none(out, source, RUN), emit
 
 
 def _reduction(names: dict[Vector, str]) -> Any:

@@ -83,7 +83,7 @@ def _partition(tree: Tree, box: np.ndarray, start: int, stop: int) -> int:
         z[i], z[edge] = z[edge], z[i]
         ids[i], ids[edge] = ids[edge], ids[i]
         edge += np.uint64(lower)
-    return np.int64(edge)
+    return int(np.int64(edge))
 
 
 @kernel

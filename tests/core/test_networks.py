@@ -1,0 +1,198 @@
+import os
+import subprocess
+import sys
+
+import pytest
+import torch
+
+from benchmarks import yardstick
+from fullpoint_core.errors import InputError
+from fullpoint_core.geometry.pyramid import build_pyramid
+from fullpoint_core.networks.factory import NETWORKS, create_model
+from tests.core.parity import assert_matches_plain, observe, scramble
+
+SMALL = {"depths": (1, 1, 1), "widths": (32, 64, 128), "neighbours": (8, 16, 16)}
+
+
+def clouds(*sizes):
+    return torch.rand(sum(sizes), 3), torch.rand(sum(sizes), 6), torch.repeat_interleave(torch.tensor(sizes))
+
+
+def count(network):
+    return sum(weight.numel() for weight in network.parameters())
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "parameters"),
+    [
+        ("fptransformer", {}, 10_871_141),  # Table I: 10.9M
+        ("fptransformer", {"depths": (1, 3, 9, 3, 3), "classes": 20}, 12_207_812),  # Table III: 12.2M
+        ("fptransformer", {"sharing": 4}, 11_098_053),  # Table IX, case 1: 11.1M
+        ("point_transformer", {}, 7_767_729),  # Table I: 7.8M
+    ],
+)
+def test_parameter_counts(name, options, parameters):
+    assert count(create_model(name, **options)) == parameters
+
+
+def as_yardstick(network):
+    """The baseline, which shares no code with our layers, holding our network's weights."""
+    twin = yardstick.Network()
+
+    def copy(theirs, ours):
+        for target, source in zip(theirs.state_dict().values(), ours.state_dict().values(), strict=True):
+            target.copy_(source)
+
+    def copy_position(theirs, ours):
+        copy(theirs.lift, torch.nn.Sequential(ours.lift, ours.widen))
+        copy(theirs.relate, torch.nn.Sequential(ours.relate, ours.decode))
+
+    blocks = lambda encoder, decoder: [*(block for level in encoder for block in level), *decoder]  # noqa: E731
+    for theirs, ours in zip(
+        blocks(twin.encode, twin.decode), blocks(network.encoder, network.decoder), strict=True
+    ):
+        attention = ours.attention
+        copy(theirs.enter, ours.enter)
+        copy_position(theirs.position, attention.position)
+        copy(theirs.score, torch.nn.Sequential(attention.norm, attention.squeeze, attention.score))
+        copy(theirs.leave, torch.nn.Sequential(ours.norm, ours.leave))
+        for i, part in enumerate((theirs.q, theirs.k, theirs.v)):
+            part.load_state_dict(
+                {name: value.chunk(3)[i] for name, value in attention.qkv.state_dict().items()}
+            )
+    for i in range(4):
+        copy_position(twin.down[i].position, network.down[i].position)
+        copy(twin.down[i].mix, network.down[i].mix)
+        copy(twin.up[i], network.up[i].coarse)
+        copy(twin.skip[i], network.up[i].skip)
+    copy(torch.nn.Sequential(twin.summary, twin.fuse), network.context)
+    copy(twin.stem, network.stem)
+    copy(twin.head, network.head)
+    return twin
+
+
+def test_the_whole_network_computes_what_the_yardstick_does():
+    (pos, features, _), network = clouds(5000), create_model("fptransformer")
+    pyramid = build_pyramid(pos, None, network.layout)
+    levels = [{"xyz": level.pos, "near": level.edges.near} for level in pyramid.levels]
+    for level, link in zip(levels[1:], pyramid.links, strict=True):
+        level |= {
+            "centres": link.pool.centres,
+            "pool": link.pool.near,
+            "parents": link.parents,
+            "shares": link.shares,
+        }
+    with torch.no_grad():  # in training mode, where batch norm lets every layer show in the output
+        expected = as_yardstick(network)(features[pyramid.order], levels)[pyramid.places]
+        torch.testing.assert_close(network(pos, features), expected, rtol=0, atol=2e-3)
+
+
+@pytest.mark.parametrize("name", NETWORKS)
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"path": "portable", "dtype": torch.float64, "tolerance": 1e-8},
+        {"path": "auto", "tolerance": 2e-2},  # float32 flips a few ReLUs; the layers' own tests are tight
+    ],
+    ids=["portable", "default"],
+)
+def test_every_path_matches_plain(name, options):
+    pos, features, batch = clouds(3, 40, 400)
+    network = scramble(create_model(name, **SMALL))
+    assert_matches_plain(network, features, lambda network, x: network(pos, x, batch), **options)
+
+
+@pytest.mark.parametrize("name", NETWORKS)
+def test_in_evaluation_each_cloud_gives_what_it_gives_alone(name):
+    (pos, features, batch), network = clouds(3, 40, 1, 700), scramble(create_model(name)).eval()
+    with torch.no_grad():
+        alone = [network(pos[batch == cloud], features[batch == cloud]) for cloud in range(4)]
+        torch.testing.assert_close(network(pos, features, batch), torch.cat(alone))
+        torch.testing.assert_close(
+            network(pos, features, batch * 2 + 1), torch.cat(alone)
+        )  # gaps in the index
+
+
+@pytest.mark.parametrize("path", ["plain", "portable", "kernels"])
+@pytest.mark.parametrize("points", [1, 50])
+def test_a_tiny_cloud_trains_with_a_finite_gradient_for_every_weight(path, points):
+    network = create_model("fptransformer", path=path)
+    network(*clouds(points)).square().sum().backward()
+    assert all(weight.grad.isfinite().all() for weight in network.parameters())
+    assert all(buffer.isfinite().all() for buffer in network.buffers())
+
+
+def test_a_step_gives_the_same_bits_every_time_and_with_recomputation():
+    pos, features, batch = clouds(3000, 2000)
+    network = create_model("fptransformer", **SMALL)
+
+    def step(recompute):
+        network.recompute = recompute
+        return observe(network, features, lambda network, x: network(pos, x, batch), path="auto")
+
+    first = step(False)
+    torch.testing.assert_close(step(False), first, rtol=0, atol=0)
+    torch.testing.assert_close(step(True), first, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("path", ["portable", "kernels"])
+def test_mixed_precision_keeps_geometry_in_float32(path):
+    """300 m from the origin bfloat16 counts in steps of 2 m, which would merge each of these clouds."""
+    pos, features, _ = clouds(600)
+    pos[300:] += 300
+    network = create_model("fptransformer", depths=(1,), widths=(64,), neighbours=(8,), path=path)
+    exact = network(pos, features)
+    with torch.autocast("cpu"):
+        rounded = network(pos, features)
+    assert (rounded - exact).norm() < 0.05 * exact.norm()
+
+
+def test_a_non_finite_feature_is_not_hidden():
+    pos, features, _ = clouds(300)
+    features[7, 2] = torch.nan
+    with torch.no_grad():
+        assert create_model("fptransformer", **SMALL).eval()(pos, features)[7].isnan().all()
+
+
+def test_the_portable_path_needs_nothing_from_the_cpu():
+    (pos, features, batch), network = clouds(100, 50), create_model("fptransformer", **SMALL).to("meta")
+    pyramid = build_pyramid(pos, batch, network.layout).to("meta")
+    with pytest.MonkeyPatch.context() as patch:  # the meta device has no autocast
+        patch.setattr(torch, "autocast", lambda *_, **__: torch.enable_grad())
+        network(pos.to("meta"), features.to("meta"), pyramid=pyramid).sum().backward()
+    assert all(weight.grad.is_meta for weight in network.parameters())
+
+
+@pytest.mark.skipif(os.uname().machine != "x86_64", reason="needs an x86 processor")
+def test_the_kernels_are_right_with_avx2_alone():
+    features = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma,+bmi2"}
+    command = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "-q",
+        f"{__file__}::test_every_path_matches_plain",
+        "-k",
+        "default",
+    ]
+    done = subprocess.run(command, env=os.environ | features, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: create_model("fptransfomer"), "Unknown network 'fptransfomer'. Choose from fptransformer"),
+        (lambda: create_model("fptransformer", task="x"), "Unknown task"),
+        (lambda: create_model("fptransformer", depth=3), "Unknown option 'depth'.*depths"),
+        (lambda: create_model("fptransformer", depths=(1, 2)), "equally long"),
+        (lambda: create_model("fptransformer", widths=32), "list of whole numbers"),
+        (lambda: create_model("fptransformer", sharing=5), "divide every width"),
+        (lambda: create_model("fptransformer", path="fast"), "Unknown path"),
+        (lambda: create_model("fptransformer", **SMALL)(torch.rand(9, 3), torch.rand(9, 3)), r"\(9, 6\)"),
+        (lambda: create_model("fptransformer", **SMALL)(torch.rand(0, 3), torch.rand(0, 6)), "empty"),
+    ],
+)
+def test_bad_input_is_named(call, message):
+    with pytest.raises(InputError, match=message):
+        call()
