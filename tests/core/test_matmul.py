@@ -1,3 +1,6 @@
+import gc
+import weakref
+
 import numpy as np
 import pytest
 import torch
@@ -47,3 +50,15 @@ def test_every_part_runs_once_and_its_error_reaches_the_caller():
     with pytest.raises(MemoryError, match="in a thread"):
         in_parallel(task, 5)
     assert visits.tolist() == [1] * 5
+
+
+def test_a_parallel_call_frees_its_arrays_without_the_garbage_collector():
+    gc.disable()
+    try:
+        array = np.zeros(2)
+        alive = weakref.ref(array)
+        in_parallel(array.__getitem__, 2)
+        del array
+        assert alive() is None
+    finally:
+        gc.enable()

@@ -2,16 +2,18 @@
 
 import ctypes
 import hashlib
+import threading
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numba
 import torch
+from llvmlite import ir
+from numba.extending import intrinsic
 
 # Numba's cache notices edits to a function's own file only, and kernels call across files.
 _SOURCES = hashlib.sha256(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py")))))
-_Callback = ctypes.CFUNCTYPE(None, ctypes.c_int64)
 
 
 def kernel(function: Callable[..., Any]) -> Any:
@@ -35,24 +37,42 @@ def in_parallel(task: Callable[[int], object], parts: int) -> None:
     if parts == 1:
         task(0)
         return
-    errors: list[BaseException] = []
-
-    def guarded(part: int) -> None:
-        try:
-            task(part)
-        except BaseException as error:  # ctypes would swallow it
-            errors.append(error)
-
     threads = torch.get_num_threads()
-    numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
-    if torch.get_num_threads() != threads:  # Numba resizes the shared pool when it starts
-        torch.set_num_threads(threads)
-    _spread(_Callback(guarded), parts)
+    if getattr(_caller, "threads", None) != threads:
+        numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
+        torch.set_num_threads(threads)  # Numba resizes the shared pool when it starts
+        _caller.threads = threads
+    errors: list[BaseException] = []
+    job = task, errors
+    _spread(_RUN_PART, id(job), parts)
     if errors:
         raise errors[0]
 
 
+@ctypes.CFUNCTYPE(None, ctypes.py_object, ctypes.c_int64)
+def _run_part(job: tuple[Callable[[int], object], list[BaseException]], part: int) -> None:
+    task, errors = job
+    try:
+        task(part)
+    except BaseException as error:  # ctypes would swallow it
+        errors.append(error)
+
+
+_RUN_PART = ctypes.cast(_run_part, ctypes.c_void_p).value
+_caller = threading.local()
+
+
+@intrinsic
+def _call(typing: Any, address: Any, job: Any, part: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        kind = ir.FunctionType(ir.VoidType(), [ir.IntType(64)] * 2)
+        builder.call(builder.inttoptr(values[0], kind.as_pointer()), values[1:])
+        return context.get_dummy_value()
+
+    return numba.none(numba.int64, numba.int64, numba.int64), emit
+
+
 @numba.njit(cache=True, nogil=True, parallel=True)
-def _spread(callback: Any, parts: int) -> None:
+def _spread(address: int, job: int, parts: int) -> None:
     for part in numba.prange(parts):
-        callback(numba.int64(part))
+        _call(address, job, part)
