@@ -1,17 +1,15 @@
 """Speed of the data path on one core, as ratios: python -m benchmarks.data [--s3dis FOLDER]"""
 
-import argparse
-import sys
 import tempfile
 import timeit
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
 import numpy as np
-import pandas as pd  # type: ignore[import-untyped]
+import pandas as pd
 
-from fullpoint_core.errors import InputError
+from benchmarks.workloads import real_room
 from fullpoint_datasets import s3dis
 from fullpoint_datasets.augmentation import hue_saturation
 from fullpoint_datasets.cloud import Cloud
@@ -125,26 +123,19 @@ def compare_fragments(xyz: np.ndarray, max_points: int) -> None:
     )
 
 
-def first_room(folder: Path) -> Path:
-    areas = [area for area in s3dis.AREAS if (folder / area).is_dir()]
-    return s3dis.find_rooms(folder, areas or s3dis.AREAS)[0][1]
+def room_folder(real: Path | None, scratch: Path) -> Path:
+    """The real room, or else a generated one at full density."""
+    if real:
+        return real
+    room = scratch / "generated_conferenceRoom"
+    write_room(room, scan_room("conferenceRoom", FULL_DENSITY_SPACING, np.random.default_rng(0)))
+    return room
 
 
-def main(arguments: Sequence[str] = ()) -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "--s3dis", type=Path, metavar="FOLDER", help="use its first room, not a generated one"
-    )
-    folder = parser.parse_args(arguments).s3dis
-
+def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
-        try:
-            room = first_room(folder) if folder else scratch / "generated_conferenceRoom"
-        except InputError as error:
-            parser.error(str(error))
-        if not folder:
-            write_room(room, scan_room("conferenceRoom", FULL_DENSITY_SPACING, np.random.default_rng(0)))
+        room = room_folder(real_room(__doc__), scratch)
         cloud, _ = s3dis.read_room(room)
         write_manifest(
             scratch, [write_scene(scratch, "room", "all", cloud)], classes=s3dis.CLASSES, kind="partial"
@@ -159,4 +150,4 @@ def main(arguments: Sequence[str] = ()) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main()

@@ -22,7 +22,7 @@ from fullpoint_core.precision import full_precision, mixed_precision
 
 # A δ with more numbers is made again for the backward pass. That costs a tenth more time, and saves a third
 # of the memory.
-KEEP_UP_TO = 1 << 23
+KEEP_UP_TO = 6_000_000
 
 
 class Operands(NamedTuple):
