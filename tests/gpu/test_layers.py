@@ -15,7 +15,7 @@ from tests.gpu.machine import DEVICE, INTERPRETED, batch_of, on_gpu
 # Among a GPU's millions of ReLUs and maxima, a few are within rounding of going the other way, and each
 # moves the gradients by a whole term. Outputs have no such jumps, and a test of their own holds them closer.
 TOLERANCE = 1e-4 if INTERPRETED else 5e-3
-HALF_TOLERANCE = 0.25
+HALF_TOLERANCE = 0.25  # bfloat16 turns far more of them
 PATHS = ["kernels", *on_gpu("portable")]
 
 

@@ -19,7 +19,7 @@ from tests.gpu.test_layers import attention, case, pooling
 
 triton = pytest.importorskip("triton", reason="Triton has wheels for Linux only")
 
-SHARED_MEMORY = 99 * 1024  # a block's limit on sm_86 and sm_89. The A100 and the H100 allow more.
+SHARED_MEMORY = {80: 163 * 1024, 90: 227 * 1024}  # the most that one block may have
 LAYERS = [case(attention, channels=512, middle=64, k=16), case(pooling)]
 if os.environ.get("FULLPOINT_ALL_WIDTHS") == "1":
     LAYERS += [
@@ -32,7 +32,7 @@ if os.environ.get("FULLPOINT_ALL_WIDTHS") == "1":
     ]
 
 
-@pytest.fixture(params=[80, 90], ids="sm_{}".format)
+@pytest.fixture(params=SHARED_MEMORY, ids="sm_{}".format)
 def binaries(request, monkeypatch):
     """What each launch would have run. Outputs are left as they were allocated."""
     target = triton.backends.compiler.GPUTarget("cuda", request.param, 32)
@@ -59,7 +59,7 @@ def test_layers_compile_once_and_fit(binaries, make, options, half):
     first = set(binaries)
     assert "_encode_backward" in {binary.name for binary in first}
     for binary in first:
-        assert binary.metadata.shared <= SHARED_MEMORY, binary.name
+        assert binary.metadata.shared <= SHARED_MEMORY[binary.metadata.target.arch], binary.name
         for product in re.findall(r"tt\.dot .*xf32> \* .*", binary.asm["ttir"]):
             assert "tf32x3" in product, binary.name
     assert any("bf16" in binary.asm["ptx"] for binary in first) == half
