@@ -1,7 +1,7 @@
 """Per-point fields, whose names every program spells in its own way."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +10,7 @@ from fullpoint_core.errors import InputError
 from fullpoint_datasets.cloud import Cloud
 
 Columns = dict[str, np.ndarray]
+CHANNELS = ("red", "green", "blue")
 
 _COORDINATES = ("x y z", "easting northing elevation", "easting northing height", "easting northing z")
 _COLOURS = ("red green blue", "r g b", "diffuse_red diffuse_green diffuse_blue", "rf gf bf")
@@ -53,6 +54,15 @@ def cloud_of(columns: Mapping[str, np.ndarray], path: Path) -> Cloud:
 def columns_of(records: np.ndarray) -> Columns:
     """The fields of a structured array."""
     return {name: records[name] for name in records.dtype.names or ()}
+
+
+def stacked(scans: Sequence[Columns]) -> Columns:
+    """Several scans as one. A field that some of them lack is NaN there."""
+    names = dict.fromkeys(name for scan in scans for name in scan)
+    return {
+        name: np.concatenate([scan[name] if name in scan else scan["x"] * np.nan for scan in scans])
+        for name in names
+    }
 
 
 def are_whole(values: np.ndarray) -> bool:

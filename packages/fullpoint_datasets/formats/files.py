@@ -1,7 +1,6 @@
 """Finding, reading and writing scans in any format."""
 
 import os
-import re
 from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 from importlib import import_module
@@ -16,6 +15,7 @@ from fullpoint_datasets.formats.fields import Columns, find_field
 from fullpoint_datasets.formats.output import writing
 from fullpoint_datasets.formats.scan import MOST_BYTES_IN_MEMORY, Scan, check_fits_in_memory, reading
 from fullpoint_datasets.formats.table import Table
+from fullpoint_datasets.formats.text_layout import starts_with_points
 
 __all__ = [
     *("READABLE", "WRITABLE", "Scan", "find_field", "find_scans"),
@@ -23,7 +23,7 @@ __all__ = [
 ]
 
 _LAS = (".las", ".laz")
-_MODULE_OF = {
+_READER_OF = {
     **dict.fromkeys(_LAS, "las"),
     ".ply": "ply",
     ".pcd": "pcd",
@@ -32,8 +32,9 @@ _MODULE_OF = {
     ".ptx": "ptx",
     **dict.fromkeys((".xyz", ".pts", ".csv", ".tsv", ".txt", ".asc"), "text"),
 }
-READABLE = tuple(_MODULE_OF)
-WRITABLE = (*_LAS, ".ply", ".pcd", ".csv")
+_TABLE_WRITER_OF = {".ply": "ply", ".pcd": "pcd", ".csv": "csv_writing"}
+READABLE = tuple(_READER_OF)
+WRITABLE = (*_LAS, *_TABLE_WRITER_OF)
 
 _ALSO_USED_FOR_NOTES = (".txt", ".csv", ".tsv", ".asc")
 
@@ -51,7 +52,7 @@ def read(path: str | os.PathLike[str]) -> Cloud:
                 f"{path} is larger than the {MOST_BYTES_IN_MEMORY / 1e9:g} GB that are read into memory. "
                 "Split it, or use LAS or LAZ, which the commands read in chunks."
             )
-        return _module(_MODULE_OF[path.suffix.lower()]).read(path)
+        return _module(_READER_OF[path.suffix.lower()]).read(path)
 
 
 def open_scan(path: str | os.PathLike[str]) -> Scan:
@@ -83,7 +84,7 @@ def write(cloud: Cloud, out: str | os.PathLike[str]) -> None:
         if suffix in _LAS:
             _module("las_writing").write_cloud(cloud, file, out)
         else:
-            _module(_MODULE_OF[suffix]).write(Table(out, len(cloud), lambda: iter([cloud])), file)
+            _module(_TABLE_WRITER_OF[suffix]).write(Table(out, len(cloud), lambda: iter([cloud])), file)
 
 
 def write_with_fields(
@@ -106,7 +107,7 @@ def write_with_fields(
     with writing(out, scan.path) as file:
         if suffix not in _LAS:
             table = Table(out, scan.points, lambda: _with_fields(scan, {**added, **codes}), scan)
-            _module(_MODULE_OF[suffix]).write(table, file)
+            _module(_TABLE_WRITER_OF[suffix]).write(table, file)
         elif scan.path.suffix.lower() in _LAS:
             _module("las_writing").copy_with_fields(scan.path, file, out, added, classification)
         else:
@@ -170,9 +171,4 @@ def _is_scan(path: Path) -> bool:
     """Text counts if it starts with rows of numbers. Doubtful files count, so that they are reported."""
     if path.suffix.lower() not in _ALSO_USED_FOR_NOTES or not os.access(path, os.R_OK):
         return path.suffix.lower() in READABLE
-    with path.open("rb") as file:
-        lines = file.read(65536).replace(b"\0", b"").replace(b'"', b"").splitlines()
-    number = rb"(?:[-+]?\.?\d[\d.e+-]*+|-?nan)"
-    three_numbers = re.compile(rb"(?:^|[\s,;|])%b(?:[\s,;|]++%b){2}" % (number, number), re.IGNORECASE)
-    rows = [bool(three_numbers.search(line[:1000])) for line in lines if line.strip(b" \t,;")]
-    return any(rows) and sum(rows) >= len(rows) / 2
+    return starts_with_points(path)

@@ -11,10 +11,10 @@ import numpy as np
 
 from fullpoint_core.errors import InputError
 from fullpoint_datasets.cloud import Cloud
+from fullpoint_datasets.formats.fields import CHANNELS
 from fullpoint_datasets.formats.las_crs import coordinate_system
 from fullpoint_datasets.formats.scan import CHUNK_POINTS, MOST_POINTS, Scan, check_promise, reading
 
-CHANNELS = ("red", "green", "blue")
 _VLR_BYTES, _EVLR_BYTES = 54, 60  # without their content
 _EVERYTHING = laspy.DecompressionSelection.all()
 

@@ -10,7 +10,7 @@ import numpy as np
 from fullpoint_core.errors import InputError
 from fullpoint_datasets.cloud import Cloud
 from fullpoint_datasets.formats import las
-from fullpoint_datasets.formats.fields import Columns, are_whole, find_field
+from fullpoint_datasets.formats.fields import CHANNELS, Columns, are_whole, find_field
 
 _NAME_BYTES = 32
 _LARGEST_COORDINATE = 2**31 - 2
@@ -66,7 +66,7 @@ def write_cloud(cloud: Cloud, file: BinaryIO, out: Path, codes: np.ndarray | Non
         "withheld": standard.get("withheld", np.uint8(0)) | ~finite,
     }
     if cloud.rgb is not None:
-        columns.update(zip(las.CHANNELS, np.rint(cloud.rgb.T * 65535), strict=True))
+        columns.update(zip(CHANNELS, np.rint(cloud.rgb.T * 65535), strict=True))
     records = laspy.PackedPointRecord.zeros(len(cloud), header.point_format)
     for name, values in columns.items():
         records[name] = values
@@ -89,7 +89,7 @@ def _sort_fields(fields: Columns, point_format: laspy.PointFormat) -> tuple[Colu
     standard, extra = {}, dict(fields)
     for dimension in point_format.standard_dimensions:
         name = find_field(extra, dimension.name)
-        if name and dimension.name not in (*"XYZ", *las.CHANNELS) and _fits(extra[name], dimension):
+        if name and dimension.name not in (*"XYZ", *CHANNELS) and _fits(extra[name], dimension):
             standard[dimension.name] = extra.pop(name).astype(dimension.dtype or np.uint8)
     taken = _reserved_names(point_format)
     return standard, {f"original_{name}" if name in taken else name: extra[name] for name in extra}

@@ -11,7 +11,7 @@ from fullpoint_datasets.cloud import Cloud
 CHUNK_POINTS = 500_000
 MOST_POINTS = 2_000_000_000
 MOST_POINTS_IN_MEMORY = 200_000_000
-MOST_BYTES_IN_MEMORY = 8_000_000_000
+MOST_BYTES_IN_MEMORY = 4_000_000_000
 
 
 @dataclass(frozen=True)

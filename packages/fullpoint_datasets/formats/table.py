@@ -10,7 +10,7 @@ import numpy as np
 
 from fullpoint_core.errors import InputError
 from fullpoint_datasets.cloud import Cloud
-from fullpoint_datasets.formats.fields import Columns
+from fullpoint_datasets.formats.fields import CHANNELS, Columns
 from fullpoint_datasets.formats.scan import Scan
 
 
@@ -27,7 +27,7 @@ class Table:
             columns = list(zip("xyz", cloud.xyz.T, strict=True))
             if cloud.rgb is not None:
                 levels = np.rint(cloud.rgb * np.iinfo(self._colour_type).max).astype(self._colour_type)
-                columns += zip(("red", "green", "blue"), levels.T, strict=True)
+                columns += zip(CHANNELS, levels.T, strict=True)
             for name, values in cloud.fields.items():
                 if values.ndim == 1:
                     columns.append((name, values))
@@ -40,7 +40,9 @@ class Table:
         """Little-endian records, with the one-word names that binary formats' headers need."""
         for name, values in columns.items():
             if values.dtype.kind not in "iuf":
-                raise InputError(f"{self.out} cannot hold the field {name!r}, which is not numbers. Write CSV.")
+                raise InputError(
+                    f"{self.out} cannot hold the field {name!r}, which is not numbers. Write CSV."
+                )
         columns = self._named_once([(re.sub(r"\s", "_", name), values) for name, values in columns.items()])
         layout = [(name, values.dtype.newbyteorder("<")) for name, values in columns.items()]
         return np.rec.fromarrays(list(columns.values()), dtype=layout)

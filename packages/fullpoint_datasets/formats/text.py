@@ -1,0 +1,192 @@
+"""Delimited text as people save it. Arrow reads a regular file at once, and any other once it is tidied."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from fullpoint_core.errors import InputError
+from fullpoint_datasets.cloud import Cloud
+from fullpoint_datasets.formats.fields import Columns, cloud_of, coordinate_names
+from fullpoint_datasets.formats.scan import check_fits_in_memory, check_promise
+from fullpoint_datasets.formats.text_layout import (
+    COMMENT_MARKS,
+    FORMULA_MARKS,
+    NAMING_CURE,
+    Layout,
+    find_layout,
+    is_number,
+)
+from fullpoint_datasets.formats.unnamed import name_columns
+
+_GAPS = ["", "NA", "N/A", "n/a", "#N/A", "null", "NULL"]
+
+
+def read(path: Path) -> Cloud:
+    text = path.read_text(encoding="utf-8-sig", errors="replace")
+    layout = find_layout(text, path)
+    body = text.split("\n", layout.first_row)[-1]
+    del text
+    columns = _read_regular(body, layout) or _Tidied.of(body, layout, path).columns()
+    check_fits_in_memory(path, len(columns[0]))
+    return cloud_of(_named(columns, layout, path), path)
+
+
+def _read_regular(body: str, layout: Layout) -> list[np.ndarray] | None:
+    """The columns, if the rows are numbers and nothing else."""
+    has_decimal_commas = layout.delimiter != "," and "," in body and "." not in body
+    try:
+        table = _parse(body, layout.delimiter, "," if has_decimal_commas else ".")
+    except pa.ArrowInvalid:
+        return None
+    is_regular = all(_is_numeric(column) and not column.null_count for column in table.columns)
+    if not is_regular or layout.count not in (None, len(table)):
+        return None
+    return [_to_numpy(column) for column in table.columns]
+
+
+@dataclass(frozen=True)
+class _Tidied:
+    """The rows without the blank lines, comments, counts and repeated names among them."""
+
+    path: Path
+    layout: Layout
+    rows: list[str]
+    line_numbers: list[int]
+
+    @classmethod
+    def of(cls, body: str, layout: Layout, path: Path) -> "_Tidied":
+        rows, line_numbers, promised = [], [], layout.count
+        filler = f'{layout.delimiter} \t\xa0"\x1a'
+        for number, line in enumerate(body.split("\n"), start=layout.first_row + 1):
+            content = line.strip(filler)
+            if not content or content.startswith(COMMENT_MARKS):
+                continue
+            if promised is not None and content.isdecimal():  # PTS has a count above each of its scans
+                promised += int(content)
+            elif content[0].isdigit() or layout.cells(line) != layout.names:
+                rows.append(" ".join(line.split()) if layout.delimiter == " " else line)
+                line_numbers.append(number)
+        if promised is not None:
+            check_promise(path, promised, len(rows))
+            if promised < len(rows):
+                raise InputError(
+                    f"{path} counts {promised:,} points but has {len(rows):,}. Correct or delete the count."
+                )
+        return cls(path, layout, rows, line_numbers)
+
+    def columns(self) -> list[np.ndarray]:
+        try:
+            table = _parse("\n".join(self.rows), self.layout.delimiter, ".")
+        except pa.ArrowInvalid:
+            self._refuse_ragged_rows()
+            raise
+        if len(table) != len(self.rows):
+            raise self._error(next(i for i, row in enumerate(self.rows) if '"' in row), "Close its quotes")
+        return [_to_numpy(self._as_numbers(column)) for column in table.columns]
+
+    def _refuse_ragged_rows(self) -> None:
+        widths = np.array([len(self.layout.cells(row)) for row in self.rows])
+        usual = np.bincount(widths).argmax()
+        for row in np.flatnonzero(widths != usual)[:1]:
+            raise self._error(row, f"It has {widths[row]} values and the others {usual}. Mend or delete it")
+
+    def _as_numbers(self, column: pa.ChunkedArray) -> pa.ChunkedArray:
+        """Text stays text, but a column that is largely numbers must be so throughout."""
+        if not pa.types.is_string(column.type):
+            return column
+        cells = pc.utf8_trim(column, ' \t\xa0"')
+        if 2 * sum(is_number(cell or "") for cell in cells[:1000].to_pylist()) < min(len(cells), 1000):
+            return cells
+        if pc.any(pc.match_substring(cells, ",")).as_py():
+            self._refuse_mixed_decimal_marks()
+        numbers = pc.replace_substring(cells, ",", ".")
+        numbers = pc.if_else(pc.is_in(numbers, pa.array(_GAPS)), None, numbers)
+        try:
+            return numbers.cast(pa.float64())
+        except pa.ArrowInvalid:
+            for row, cell in enumerate(cells.to_pylist()):
+                if cell not in (None, *_GAPS) and not is_number(cell):
+                    raise self._error(row, f"{cell!r} is not a number. Mend or delete it") from None
+            raise
+
+    def _refuse_mixed_decimal_marks(self) -> None:
+        for row, line in enumerate(self.rows):
+            if "." in line and any("." in cell and is_number(cell) for cell in self.layout.cells(line)):
+                raise self._error(
+                    row,
+                    "The file has numbers with points and with commas, so either could mark thousands. "
+                    "Save them with one decimal mark and no other",
+                )
+
+    def _error(self, row: int, problem: str) -> InputError:
+        return InputError(f"{self.path}, line {self.line_numbers[row]}: {self.rows[row][:80]!r}. {problem}.")
+
+
+def _parse(rows: str, delimiter: str, decimal_mark: str) -> pa.Table:
+    return pyarrow.csv.read_csv(
+        pa.BufferReader((rows if rows.endswith("\n") else rows + "\n").encode()),
+        pyarrow.csv.ReadOptions(autogenerate_column_names=True, use_threads=False),
+        pyarrow.csv.ParseOptions(delimiter=delimiter),
+        pyarrow.csv.ConvertOptions(null_values=_GAPS, decimal_point=decimal_mark),
+    )
+
+
+def _is_numeric(column: pa.ChunkedArray) -> bool:
+    return pa.types.is_integer(column.type) or pa.types.is_floating(column.type)
+
+
+def _to_numpy(column: pa.ChunkedArray) -> np.ndarray:
+    """A gap among numbers is NaN."""
+    if pa.types.is_null(column.type):
+        return np.full(len(column), np.nan)
+    if not _is_numeric(column):
+        return np.array([_unguarded(cell or "") for cell in column.cast(pa.string()).to_pylist()])
+    values = column.to_numpy()
+    is_small = values.dtype.kind == "i" and -(2**31) <= values.min() <= values.max() < 2**31
+    return values.astype(np.int32) if is_small else values
+
+
+def _named(columns: list[np.ndarray], layout: Layout, path: Path) -> Columns:
+    if layout.names is None:
+        columns = [values for values in columns if not _is_empty(values)]
+        if layout.delimiter == "," and len(columns) >= 6 and all(v.dtype.kind == "i" for v in columns):
+            raise InputError(f"{path}: the commas could be decimal marks or part the columns. {NAMING_CURE}.")
+        named = name_columns(columns, path, NAMING_CURE)
+    else:
+        named = _named_by_header(columns, [_unguarded(name) for name in layout.names], path)
+    for axis in coordinate_names(named) or []:
+        if named[axis].dtype.kind == "U":
+            cell = next((cell for cell in named[axis].tolist() if not is_number(cell)), "")
+            raise InputError(
+                f"{path} has {cell!r} as {axis}. Save coordinates as plain numbers, with no units "
+                "or thousands marks, under a line that names the columns."
+            )
+    return named
+
+
+def _named_by_header(columns: list[np.ndarray], names: list[str], path: Path) -> Columns:
+    if any(names[len(columns) :]) or not all(map(_is_empty, columns[len(names) :])):
+        raise InputError(
+            f"{path} names {len(names)} columns ({', '.join(names)}) but its rows have {len(columns)}. "
+            "Name each one; with decimal commas, put semicolons between the columns."
+        )
+    named = {}
+    for place, (name, values) in enumerate(zip(names, columns, strict=False), start=1):
+        if name in named:
+            raise InputError(f"{path} has two columns called {name!r}. Rename one of them.")
+        if name or not _is_empty(values):
+            named[name or f"column_{place}"] = values
+    return named
+
+
+def _is_empty(values: np.ndarray) -> bool:
+    return values.dtype.kind == "f" and bool(np.isnan(values).all())
+
+
+def _unguarded(cell: str) -> str:
+    """Without the apostrophe that keeps a spreadsheet from running it."""
+    return cell[1:] if cell.startswith("'") and cell[1:].startswith(FORMULA_MARKS) else cell
