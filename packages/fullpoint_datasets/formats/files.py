@@ -1,7 +1,7 @@
 """Finding, reading and writing scans in any format."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from importlib import import_module
 from pathlib import Path
@@ -13,7 +13,7 @@ from fullpoint_core.errors import InputError
 from fullpoint_datasets.cloud import Cloud
 from fullpoint_datasets.formats.fields import Columns, find_field
 from fullpoint_datasets.formats.output import writing
-from fullpoint_datasets.formats.scan import MOST_BYTES_IN_MEMORY, Scan, check_fits_in_memory, reading
+from fullpoint_datasets.formats.scan import MOST_BYTES_IN_MEMORY, Scan, check_fits_in_memory, joined, reading
 from fullpoint_datasets.formats.table import Table
 from fullpoint_datasets.formats.text_layout import starts_with_points
 
@@ -45,7 +45,7 @@ def read(path: str | os.PathLike[str]) -> Cloud:
     if _suffix(path, READABLE) in _LAS:
         scan = open_scan(path)
         check_fits_in_memory(path, scan.points)
-        return _joined(scan.chunks())
+        return joined(scan.chunks())
     with reading(path):
         if path.stat().st_size > MOST_BYTES_IN_MEMORY:
             raise InputError(
@@ -111,7 +111,7 @@ def write_with_fields(
         elif scan.path.suffix.lower() in _LAS:
             _module("las_writing").copy_with_fields(scan.path, file, out, added, classification)
         else:
-            _module("las_writing").write_cloud(_joined(_with_fields(scan, added)), file, out, classification)
+            _module("las_writing").write_cloud(joined(_with_fields(scan, added)), file, out, classification)
 
 
 def _suffix(path: Path, known: tuple[str, ...]) -> str:
@@ -128,17 +128,6 @@ def _module(name: str) -> ModuleType:
 def _read_or_recall(path: Path, version: tuple[int, ...]) -> Cloud:
     """Going through one scan again costs nothing, and a folder of open scans holds only one in memory."""
     return read(path)
-
-
-def _joined(chunks: Iterable[Cloud]) -> Cloud:
-    first, *others = parts = list(chunks)
-    if not others:
-        return first
-    return Cloud(
-        np.concatenate([part.xyz for part in parts]),
-        None if first.rgb is None else np.concatenate([part.rgb for part in parts]),
-        {name: np.concatenate([part.fields[name] for part in parts]) for name in first.fields},
-    )
 
 
 def _with_fields(scan: Scan, added: Columns) -> Iterator[Cloud]:

@@ -1,0 +1,1 @@
+"""A scan as one HTML page that needs no network."""
