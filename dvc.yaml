@@ -65,8 +65,11 @@ stages:
         - packages/fullpoint_datasets/augmentation.py
         - packages/fullpoint_datasets/cloud.py
         - packages/fullpoint_datasets/crops.py
+        - packages/fullpoint_datasets/ground.py
+        - packages/fullpoint_datasets/inputs.py
         - packages/fullpoint_datasets/prepared.py
         - packages/fullpoint_datasets/sampling.py
+        - packages/fullpoint_datasets/survey.py
         - packages/fullpoint_datasets/voxels.py
       outs:
         - out/${budget}/${key}/model
@@ -83,23 +86,34 @@ stages:
         - out/${budget}/${key}/model
         - pipelines/evaluate.py
         - pipelines/stage.py
+        - packages/fullpoint/compatibility.py
         - packages/fullpoint/documents.py
         - packages/fullpoint/hardware.py
         - packages/fullpoint/model_folder.py
         - packages/fullpoint/params.py
         - packages/fullpoint/prediction.py
+        - packages/fullpoint/predictor.py
         - packages/fullpoint/progress.py
         - packages/fullpoint/results.py
         - packages/fullpoint/scoring.py
         - packages/fullpoint/settings.py
         - packages/fullpoint/tracking.py
+        - packages/fullpoint/units.py
         - packages/fullpoint/validation.py
         - packages/fullpoint_core
         - packages/fullpoint_datasets/augmentation.py
+        - packages/fullpoint_datasets/blending.py
         - packages/fullpoint_datasets/cloud.py
         - packages/fullpoint_datasets/crops.py
+        - packages/fullpoint_datasets/formats/fields.py
+        - packages/fullpoint_datasets/formats/scan.py
+        - packages/fullpoint_datasets/ground.py
+        - packages/fullpoint_datasets/inputs.py
         - packages/fullpoint_datasets/prepared.py
         - packages/fullpoint_datasets/sampling.py
+        - packages/fullpoint_datasets/spill.py
+        - packages/fullpoint_datasets/survey.py
+        - packages/fullpoint_datasets/tiles.py
         - packages/fullpoint_datasets/voxels.py
         - packages/fullpoint_evaluation/confusion.py
       outs:

@@ -1,7 +1,5 @@
 """One thin script per kind of stage in dvc.yaml. Each runs as `python -m pipelines.NAME`."""
 
-import os
+from fullpoint.threads import share_cores
 
-# By default an idle OpenMP thread spins for milliseconds. Beside one other busy program, that makes training
-# on two cores twenty times slower. The setting is read when torch is imported.
-os.environ.setdefault("GOMP_SPINCOUNT", "1000")
+share_cores()

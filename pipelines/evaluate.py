@@ -14,7 +14,7 @@ def main(run: str) -> None:
     result = score(model, data)
     result.write(result_file(params.budget, run))
     result.log(run)
-    print(f"mIoU {result.miou:.1f}, mAcc {result.macc:.1f}, OA {result.oa:.1f} on {result.points:,} points")
+    print(result.summary)
 
 
 if __name__ == "__main__":

@@ -12,8 +12,7 @@ def main(run: str) -> None:
     data = PreparedScenes(prepared_folder(experiment.dataset))
     out = model_folder(params.budget, run)
     record = train(experiment, data, out=out, checkpoints=CHECKPOINTS, device=params.device).training
-    skipped = f" {record.skipped_steps} non-finite steps were skipped." if record.skipped_steps else ""
-    print(f"Trained on {record.trained_points:,} points in {record.seconds:.0f} s.{skipped} Model: {out}")
+    print(f"{record.summary} Model: {out}")
 
 
 if __name__ == "__main__":

@@ -2,6 +2,8 @@
 
 import os
 
+from fullpoint.threads import share_cores
+
 # The GPU suite also runs where only torch and pytest are installed.
 try:
     from hypothesis import settings
@@ -11,6 +13,6 @@ else:
     settings.register_profile("repeatable", derandomize=True, deadline=None, database=None)
     settings.load_profile("repeatable")
 
-os.environ.setdefault("GOMP_SPINCOUNT", "1000")  # as in the pipeline: bear a busy machine
+share_cores()
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 os.environ.pop("MLFLOW_TRACKING_URI", None)  # tests never write to a developer's own server

@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from fullpoint.prediction import load
+    from fullpoint.reading import read
     from fullpoint_core.geometry.api import farthest_points, knn
     from fullpoint_core.networks.factory import create_model
     from fullpoint_datasets.cloud import Cloud
+    from fullpoint_datasets.formats.files import write
 
-__all__ = ["Cloud", "create_model", "farthest_points", "knn", "load"]
+__all__ = ["Cloud", "create_model", "farthest_points", "knn", "load", "read", "write"]
 
 _MODULE_OF = {
     "Cloud": "fullpoint_datasets.cloud",
@@ -20,6 +22,8 @@ _MODULE_OF = {
     "farthest_points": "fullpoint_core.geometry.api",
     "knn": "fullpoint_core.geometry.api",
     "load": "fullpoint.prediction",
+    "read": "fullpoint.reading",
+    "write": "fullpoint_datasets.formats.files",
 }
 
 

@@ -1,10 +1,11 @@
 """A trained model on disk: its weights, and all else that is needed to use them."""
 
 from pathlib import Path
+from typing import Annotated
 
 import safetensors.torch
 import torch
-from pydantic import JsonValue, PositiveFloat
+from pydantic import Field, JsonValue, PositiveFloat
 from pydantic.dataclasses import dataclass
 
 from fullpoint.documents import Format, replacing_file
@@ -12,10 +13,13 @@ from fullpoint.settings import CHECKED, Count, TrainingRecord
 from fullpoint_core.errors import InputError
 from fullpoint_core.networks.factory import create_model
 from fullpoint_core.networks.unet import UNet
+from fullpoint_datasets.inputs import Inputs
 
 FORMAT = Format("fullpoint-model", version=1)
 CARD_FILE = "model.json"
 WEIGHTS_FILE = "model.safetensors"
+
+Code = Annotated[int, Field(ge=0, lt=2**31)]
 
 
 @dataclass(frozen=True, kw_only=True, config=CHECKED)
@@ -36,6 +40,17 @@ class Architecture:
 class Preprocessing:
     voxel_size: PositiveFloat
     crop_points: Count
+    inputs: Inputs
+    spacing: PositiveFloat | None  # of the training data, against which other scans are checked
+
+
+@dataclass(frozen=True, kw_only=True, config=CHECKED)
+class Labelling:
+    """How the classes are written in people's files."""
+
+    codes: tuple[Code, ...]  # one for each class, ascending
+    field: str | None = None  # where the training files held them
+    ignored: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True, config=CHECKED)
@@ -43,7 +58,20 @@ class ModelCard:
     architecture: Architecture
     preprocessing: Preprocessing
     classes: tuple[str, ...]
+    labelling: Labelling
     training: TrainingRecord
+
+    def __post_init__(self) -> None:
+        if not self.architecture.classes == len(set(self.classes)) == len(set(self.labelling.codes)):
+            raise ValueError("every output should have a class name and a code of its own")
+        if list(self.labelling.codes) != sorted(self.labelling.codes):
+            raise ValueError("the codes should ascend")
+        if self.architecture.in_channels != self.preprocessing.inputs.channels:
+            raise ValueError("in_channels should match the inputs")
+
+    @property
+    def names_by_code(self) -> dict[int, str]:
+        return dict(zip(self.labelling.codes, self.classes, strict=True))
 
 
 def save_model(folder: Path, card: ModelCard, network: torch.nn.Module) -> None:
@@ -54,10 +82,14 @@ def save_model(folder: Path, card: ModelCard, network: torch.nn.Module) -> None:
     FORMAT.write_json(folder / CARD_FILE, card)
 
 
-def read_model(folder: Path) -> tuple[ModelCard, UNet]:
+def read_card(folder: Path) -> ModelCard:
     if not (folder / CARD_FILE).is_file():
         raise InputError(f"{folder} is not a model. Give the folder that holds {CARD_FILE}.")
-    card = FORMAT.read_json(folder / CARD_FILE, ModelCard)
+    return FORMAT.read_json(folder / CARD_FILE, ModelCard)
+
+
+def read_model(folder: Path) -> tuple[ModelCard, UNet]:
+    card = read_card(folder)
     network = card.architecture.build()
     try:
         network.load_state_dict(safetensors.torch.load_file(folder / WEIGHTS_FILE))

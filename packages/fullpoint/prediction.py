@@ -1,88 +1,113 @@
-"""The scene predictor. It labels users' scans and the benchmarks' rooms alike."""
+"""A trained model, as people use it: checks a scan, labels it, and answers in their own class codes."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import torch
 
-from fullpoint.hardware import choose_device, choose_precision
+from fullpoint.compatibility import check_scan, only_inputs
 from fullpoint.model_folder import ModelCard, read_model
+from fullpoint.predictor import ScenePredictor
 from fullpoint.settings import Precision
+from fullpoint.units import in_metres
 from fullpoint_core.errors import InputError
-from fullpoint_core.packed import PackedClouds
-from fullpoint_datasets.cloud import Cloud
-from fullpoint_datasets.sampling import features_of, fragments, positions_of, quick_fragments
-
-# Small fragments share a forward pass, up to this many points, to spread its fixed cost.
-POINTS_PER_PASS_ON_CPU = 65_536
-POINTS_PER_PASS_ON_GPU = 320_000
+from fullpoint_datasets.cloud import IGNORE, Cloud
+from fullpoint_datasets.formats.scan import CHUNK_POINTS, Scan
+from fullpoint_datasets.spill import spill_in
+from fullpoint_datasets.survey import survey
 
 
 @dataclass(frozen=True, eq=False)
 class Prediction:
-    labels: np.ndarray  # (N,) int64 indices into `classes`, in the cloud's order
-    classes: tuple[str, ...]
+    """For each point, in the cloud's order. One that is not finite has the label −1 and no confidence."""
+
+    labels: np.ndarray  # (N,) int64, in the class codes of the training data
+    confidence: np.ndarray  # (N,) float32, the probability that the network gives that label
+    names: dict[int, str]  # of the codes
 
 
 class Model:
-    """A trained network with its preprocessing and class names."""
+    """A trained network with its preprocessing and classes."""
 
     def __init__(
         self, card: ModelCard, network: torch.nn.Module, device: str = "auto", precision: Precision = "auto"
     ) -> None:
-        self.card = card
-        self.device = choose_device(device)
-        self.precision = choose_precision(precision, self.device)
-        self.network = network.to(self.device).eval()
+        self.card, self.network = card, network
+        self.predictor = ScenePredictor(network, card.preprocessing, len(card.classes), device, precision)
 
     @property
     def classes(self) -> tuple[str, ...]:
         return self.card.classes
 
-    def predict(self, cloud: Cloud, *, quick: bool = True) -> Prediction:
+    @property
+    def codes(self) -> tuple[int, ...]:
+        return self.card.labelling.codes
+
+    def predict(
+        self, cloud: Cloud, *, quick: bool = True, units: str | None = None, force: bool = False
+    ) -> Prediction:
         """Label every point of a cloud of any size.
 
         The quick mode labels one point of each voxel, and the others take its label. `quick=False` is the
-        benchmarks' protocol, which passes every point through the network.
+        benchmarks' protocol, which passes every point through the network. `units` is for a cloud that is not
+        in metres, and `force` for one that is unlike the training data.
         """
         if not isinstance(cloud, Cloud):
             raise InputError(f"predict takes a Cloud, not {type(cloud).__name__}. Pass fp.Cloud(xyz, rgb).")
-        if len(cloud) == 0:
-            return Prediction(np.empty(0, np.int64), self.classes)
-        voxel_size, crop_points = self.card.preprocessing.voxel_size, self.card.preprocessing.crop_points
-        if quick:
-            pieces, representative = quick_fragments(cloud.xyz, voxel_size=voxel_size, max_points=crop_points)
-            labels = self._summed_logits(cloud, pieces).argmax(axis=1)[representative]
-        else:
-            pieces = fragments(cloud.xyz, voxel_size=voxel_size, max_points=crop_points)
-            labels = self._summed_logits(cloud, pieces).argmax(axis=1)
-        return Prediction(labels, self.classes)
+        scan = _scan_of(cloud)
+        parts = list(self.predict_scan(scan, quick=quick, units=units, force=force))
+        return Prediction(
+            np.concatenate([np.empty(0, np.int64), *(part.labels for part in parts)]),
+            np.concatenate([np.empty(0, np.float32), *(part.confidence for part in parts)]),
+            self.card.names_by_code,
+        )
 
-    @torch.no_grad()
-    def _summed_logits(self, cloud: Cloud, pieces: Iterable[np.ndarray]) -> np.ndarray:
-        rgb = self._colour_of(cloud)
-        total = torch.zeros(len(cloud), len(self.classes))
-        limit = POINTS_PER_PASS_ON_CPU if self.device.type == "cpu" else POINTS_PER_PASS_ON_GPU
-        for group in groups_of_at_most(limit, pieces):
-            positions = [positions_of(cloud.xyz.take(indices, axis=0)) for indices in group]
-            features = [
-                features_of(pos, None if rgb is None else rgb.take(indices, axis=0))
-                for pos, indices in zip(positions, group, strict=True)
-            ]
-            clouds = PackedClouds.pack(positions, features).to(self.device)
-            with torch.autocast(self.device.type, torch.bfloat16, enabled=self.precision == "bfloat16"):
-                logits = self.network(clouds.pos, clouds.features, clouds.batch)
-            total.index_add_(0, torch.from_numpy(np.concatenate(group)), logits.float().cpu())
-        return total.numpy()
+    def predict_scan(
+        self,
+        scan: Scan,
+        *,
+        quick: bool = True,
+        units: str | None = None,
+        force: bool = False,
+        scratch: Path | None = None,
+        report: Callable[[float], None] = lambda share: None,
+    ) -> Iterator[Prediction]:
+        """Predictions for consecutive runs of the scan's points.
 
-    def _colour_of(self, cloud: Cloud) -> np.ndarray | None:
-        if self.card.architecture.in_channels == 3:
-            return None
-        if cloud.rgb is None:
-            raise InputError("This model was trained on colour, and the cloud has none. Give it rgb.")
-        return cloud.rgb
+        The quick mode keeps its work in a temporary file under `scratch`, and tells `report` the share done.
+        """
+        scan, preprocessing = in_metres(scan, units), self.card.preprocessing
+        masks: list[tuple[np.ndarray, int]] = []  # of each chunk's finite points, a bit each
+
+        def finite_chunks() -> Iterator[Cloud]:
+            masks.clear()
+            for chunk in scan.chunks():
+                finite = chunk.finite
+                masks.append((np.packbits(finite), len(chunk)))
+                yield only_inputs(chunk, preprocessing.inputs, scan.path).where(finite)
+
+        found = survey(finite_chunks(), scan.points)
+        if not force:
+            check_scan(found, preprocessing, scan.path)
+        if not quick and found.points:
+            logits = self.predictor.by_fragments(Cloud.joined(list(finite_chunks())))
+            finite = np.concatenate([_unpacked(*mask) for mask in masks])
+            yield self._decode(logits, np.arange(len(logits)), finite)
+            return
+        with spill_in(scratch) as spill:
+            labelled = self.predictor.by_tiles(finite_chunks(), found.low, spill, report)
+            for index, (logits, voxel_of_point) in enumerate(labelled):
+                yield self._decode(logits, voxel_of_point, _unpacked(*masks[index]))
+
+    def _decode(self, logits: np.ndarray, row_of_point: np.ndarray, finite: np.ndarray) -> Prediction:
+        if not np.isfinite(logits).all():
+            raise InputError("The network's output is not finite. Check the scan's units, or train again.")
+        labels, confidence = np.full(len(finite), IGNORE), np.zeros(len(finite), np.float32)
+        labels[finite] = np.array(self.codes)[logits.argmax(axis=1)][row_of_point]
+        confidence[finite] = torch.from_numpy(logits).softmax(dim=1).amax(dim=1).numpy()[row_of_point]
+        return Prediction(labels, confidence, self.card.names_by_code)
 
 
 def load(folder: Path | str, *, device: str = "auto", precision: Precision = "auto") -> Model:
@@ -90,15 +115,13 @@ def load(folder: Path | str, *, device: str = "auto", precision: Precision = "au
     return Model(*read_model(Path(folder)), device, precision)
 
 
-def groups_of_at_most(limit: int, pieces: Iterable[np.ndarray]) -> Iterator[list[np.ndarray]]:
-    """Runs of consecutive pieces with up to `limit` points in all. A larger piece goes alone."""
-    group: list[np.ndarray] = []
-    points = 0
-    for piece in pieces:
-        if group and points + len(piece) > limit:
-            yield group
-            group, points = [], 0
-        group.append(piece)
-        points += len(piece)
-    if group:
-        yield group
+def _scan_of(cloud: Cloud) -> Scan:
+    def chunks() -> Iterator[Cloud]:
+        for start in range(0, len(cloud), CHUNK_POINTS):
+            yield cloud.take(np.arange(start, min(start + CHUNK_POINTS, len(cloud))))
+
+    return Scan(Path("the cloud"), len(cloud), tuple(cloud.fields), chunks, cloud.metres_per_unit)
+
+
+def _unpacked(bits: np.ndarray, count: int) -> np.ndarray:
+    return np.unpackbits(bits, count=count).view(bool)

@@ -18,7 +18,10 @@ class ProgressReport:
         self._last_line = time.monotonic()
 
     def advance(self, note: str = "") -> None:
-        self._bar.update(self._id, advance=1, note=note)
+        self.reach(int(self._bar.tasks[0].completed) + 1, note)
+
+    def reach(self, done: int, note: str = "") -> None:
+        self._bar.update(self._id, completed=done, note=note)
         task = self._bar.tasks[0]
         due = task.finished or time.monotonic() - self._last_line > SECONDS_BETWEEN_LINES
         if self._bar.disable and due:
@@ -35,7 +38,7 @@ def progress_report(title: str, total: int, done: int = 0) -> Iterator[ProgressR
         BarColumn(),
         MofNCompleteColumn(),
         TimeRemainingColumn(),
-        TextColumn("left  {task.fields[note]}"),
+        TextColumn("left  {task.fields[note]}", markup=False),
         refresh_per_second=2,
         speed_estimate_period=120,
     )

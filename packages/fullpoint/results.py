@@ -1,6 +1,7 @@
 """The result file: the scores of one model, or of several folds pooled."""
 
 import hashlib
+import re
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -57,6 +58,10 @@ class Result:
     def scores(self) -> SegmentationScores:
         return scores(np.array(self.confusion), self.classes)
 
+    @property
+    def summary(self) -> str:
+        return f"mIoU {self.miou:.1f}, mAcc {self.macc:.1f}, OA {self.oa:.1f} on {self.points:,} points"
+
     def log(self, name: str) -> None:
         """Add the scores to the run that trained the model. Pooled ones get a run of their own, `name`."""
         first = self.models[0]
@@ -77,7 +82,10 @@ class Result:
             run.log(
                 {key: getattr(self, key) for key in ("miou", "macc", "oa", "points", "parameters")}
                 | {"points_per_second": round(trained_points / seconds)}
-                | {f"per_class_iou/{class_name}": value for class_name, value in self.iou.items()}
+                | {
+                    f"per_class_iou/{_metric_name(class_name)}": value
+                    for class_name, value in self.iou.items()
+                }
             )
 
 
@@ -95,6 +103,11 @@ def pool(folds: Sequence[Result]) -> Result:
                 "folds of one experiment. Give all the folds the same settings."
             )
     return Result.of(np.sum([fold.confusion for fold in folds], axis=0), folds[0].classes, models)
+
+
+def _metric_name(class_name: str) -> str:
+    """MLflow takes few punctuation marks in a name."""
+    return re.sub(r"[^\w\- ]", "_", class_name)[:200]
 
 
 def _shared_settings(model: TrainingRecord) -> dict[str, Any]:

@@ -39,23 +39,34 @@ class Recipe:
     warmup: Fraction = 0.0
     drops: tuple[Fraction, ...] = ()  # where the steps schedule divides the rate by ten
     label_smoothing: Fraction = 0.0
+    class_balance: Annotated[float, Field(ge=0, le=1)] = 0.0  # a class weighs its share to minus this power
 
     epochs: Count = 1
     visits_per_epoch: Count = 1  # of each scene
-    points: Annotated[int, Field(ge=FEWEST_POINTS)] | None = None  # replaces the two above
+    # Any one of these replaces the two above.
+    points: Annotated[int, Field(ge=FEWEST_POINTS)] | None = None
+    steps: Count | None = None
+    minutes: PositiveFloat | None = None
 
     voxel_size: PositiveFloat
     crop_points: Annotated[int, Field(ge=FEWEST_POINTS)]
     crops_per_step: Count = 1
     crops_per_device: Count = 1  # these share batch-norm statistics; accumulation makes up the step
     augmentations: tuple[Augmentation, ...] = ()
+    visits: Literal["equal", "by_size"] = "equal"  # how the crops are shared among the scenes
 
     def __post_init__(self) -> None:
+        if len(self.lengths) > 1:
+            raise ValueError(f"only one of {' and '.join(self.lengths)} should be set")
         if self.crops_per_step % self.crops_per_batch:
             raise ValueError(
                 f"crops_per_step ({self.crops_per_step}) should be a multiple of "
                 f"crops_per_device ({self.crops_per_device})"
             )
+
+    @property
+    def lengths(self) -> list[str]:
+        return [name for name in ("points", "steps", "minutes") if getattr(self, name) is not None]
 
     @property
     def crops_per_batch(self) -> int:
@@ -79,17 +90,19 @@ class Experiment:
     recipe: Recipe
     precision: Precision = "auto"
     seed: Seed = 0
+    start_from: str | None = None  # the hash of the weights that training starts from
 
     def flat_settings(self) -> dict[str, Any]:
         """The settings that take effect, under one level of keys."""
         settings = asdict(self)
         del settings["name"]
         recipe, options = settings.pop("recipe"), settings.pop("options")
-        if self.recipe.points is not None:
+        if self.recipe.lengths:
             del recipe["epochs"], recipe["visits_per_epoch"]
         if self.recipe.schedule != "steps":
             del recipe["drops"]
-        return settings | recipe | {f"network.{key}": value for key, value in options.items()}
+        given = {key: value for key, value in (settings | recipe).items() if value is not None}
+        return given | {f"network.{key}": value for key, value in options.items()}
 
 
 @dataclass(frozen=True, kw_only=True, config=CHECKED)
@@ -98,12 +111,18 @@ class TrainingRecord:
 
     key: str  # the hash of settings, data and code that names its checkpoint and finds its MLflow run
     experiment: Experiment
-    data: str  # generated, partial or complete
+    data: str  # generated, partial or complete; own for people's own scans
     parameters: int
     trained_points: int
     steps: int
     skipped_steps: int
     seconds: float
+
+    @property
+    def summary(self) -> str:
+        skipped = f" {self.skipped_steps} non-finite steps were skipped." if self.skipped_steps else ""
+        effort = f"{self.trained_points:,} points in {self.steps:,} steps and {self.seconds:.0f} s"
+        return f"Trained on {effort}.{skipped}"
 
     def metrics(self) -> dict[str, float]:
         return {

@@ -7,8 +7,10 @@ import time
 from collections.abc import Iterable, Mapping
 from types import TracebackType
 from typing import Any, Self
+from urllib.parse import quote
 
 from fullpoint.settings import Experiment
+from fullpoint_core.errors import InputError
 
 Curves = Iterable[tuple[int, Mapping[str, float]]]  # each step with its values
 
@@ -35,9 +37,16 @@ class TrackedRun:
         from mlflow import MlflowClient
         from mlflow.entities import Param
 
-        self._client = MlflowClient()
-        experiment_id = self._open_experiment(dataset)
-        identity = f"{name}-{key}"
+        try:
+            self._client = MlflowClient()
+            experiment_id = self._open_experiment(dataset)
+        except Exception as error:  # each kind of store fails in its own way
+            reason = str(error).strip().partition("\n")[0][:200]
+            raise InputError(
+                f"MLflow cannot open its store ({reason}). Check MLFLOW_TRACKING_URI, or without it, "
+                "that mlflow.db can be written in this folder."
+            ) from error
+        identity = f"{quote(name, safe=' ()')}-{key}"  # it goes into a query
         earlier = self._client.search_runs([experiment_id], f"tags.identity = '{identity}'", max_results=1)
         if earlier:
             self._id = earlier[0].info.run_id

@@ -33,7 +33,7 @@ def validated(kind: type[T], values: Any, file: object, key: str = "") -> T:
         case "dataclass_type" | "dict_type":
             message = f"{where or 'it'} should hold `key: value` pairs, not {problem['input']!r}."
         case _ if not problem["loc"]:
-            message = f"in {where}, {should}."
+            message = f"in {where}, {should}." if where else f"{should}."
         case _:
             message = f"{where} is {problem['input']!r}, but {should}."
     raise InputError(f"{file}: {message}")

@@ -1,5 +1,6 @@
 """One scan in memory."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -16,6 +17,7 @@ class Cloud:
     xyz: np.ndarray  # (N, 3) float64, so that georeferenced coordinates keep their millimetres
     rgb: np.ndarray | None = None  # (N, 3) float32 in 0..1
     fields: dict[str, np.ndarray] = field(default_factory=dict)  # each (N, ...)
+    metres_per_unit: tuple[float, float] | None = None  # horizontal and vertical, if its file states them
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "xyz", np.ascontiguousarray(self.xyz, np.float64))
@@ -36,3 +38,30 @@ class Cloud:
 
     def __len__(self) -> int:
         return len(self.xyz)
+
+    @property
+    def finite(self) -> np.ndarray:
+        """(N,) whether a point has all three coordinates."""
+        x, y, z = np.isfinite(self.xyz).T
+        return x & y & z
+
+    def where(self, kept: np.ndarray) -> "Cloud":
+        return self if kept.all() else self.take(np.flatnonzero(kept))
+
+    def take(self, indices: np.ndarray) -> "Cloud":
+        return Cloud(
+            self.xyz.take(indices, axis=0),
+            None if self.rgb is None else self.rgb.take(indices, axis=0),
+            {name: values.take(indices, axis=0) for name, values in self.fields.items()},
+            self.metres_per_unit,
+        )
+
+    @staticmethod
+    def joined(clouds: Sequence["Cloud"]) -> "Cloud":
+        """Clouds with the same fields, one after the other."""
+        colours = [cloud.rgb for cloud in clouds if cloud.rgb is not None]
+        return Cloud(
+            np.concatenate([cloud.xyz for cloud in clouds]),
+            np.concatenate(colours) if colours else None,
+            {name: np.concatenate([cloud.fields[name] for cloud in clouds]) for name in clouds[0].fields},
+        )

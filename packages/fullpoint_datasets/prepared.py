@@ -16,7 +16,7 @@ VERSION = 1
 MANIFEST = "manifest.json"
 _CURE = "Delete the folder and prepare the data again."
 
-Kind = Literal["generated", "partial", "complete"]
+Kind = Literal["generated", "partial", "complete", "own"]
 
 
 @dataclass(frozen=True)

@@ -9,24 +9,15 @@ from fullpoint_core.errors import InputError
 from fullpoint_datasets.augmentation import check_names, draw_move, recolour
 from fullpoint_datasets.cloud import Cloud
 from fullpoint_datasets.crops import covering_crops, nearest
+from fullpoint_datasets.inputs import HEIGHT, Inputs
 from fullpoint_datasets.voxels import Voxels, voxelize
 
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    pos: np.ndarray  # (n, 3) float32, with its minimum corner at 0
-    features: np.ndarray  # (n, 6) float32: pos, then colour in 0..1
+    pos: np.ndarray  # (n, 3) float32
+    features: np.ndarray  # (n, channels) float32
     labels: np.ndarray  # (n,) int64
-
-
-def positions_of(xyz: np.ndarray) -> np.ndarray:
-    """(n, 3) float32 with the minimum corner at 0. Shifting first keeps map coordinates precise."""
-    return np.stack([column - column.min() for column in xyz.T], axis=1, dtype=np.float32)
-
-
-def features_of(pos: np.ndarray, rgb: np.ndarray | None) -> np.ndarray:
-    """The network's input, from `positions_of(xyz)` and colour in 0..1: (n, 6) float32, or (n, 3) without."""
-    return np.concatenate([pos] if rgb is None else [pos, rgb], axis=1, dtype=np.float32)
 
 
 def training_sample(
@@ -36,6 +27,7 @@ def training_sample(
     voxel_size: float,
     max_points: int,
     augmentations: Sequence[str],
+    inputs: Inputs | None = None,
 ) -> Sample:
     """Move the cloud, keep a random point of each voxel, crop around a random one, shuffle, and recolour."""
     check_names(augmentations)
@@ -51,9 +43,11 @@ def training_sample(
         kept = kept[nearest(xyz, xyz[rng.integers(len(xyz))], max_points)]
     rng.shuffle(kept)
 
-    pos = positions_of(_move(cloud.xyz.take(kept, axis=0), move))
-    rgb = None if cloud.rgb is None else recolour(augmentations, cloud.rgb.take(kept, axis=0), cloud.rgb, rng)
-    return Sample(pos, features_of(pos, rgb), cloud.fields["label"][kept].astype(np.int64))
+    crop = cloud.take(kept)
+    rgb = None if crop.rgb is None or cloud.rgb is None else recolour(augmentations, crop.rgb, cloud.rgb, rng)
+    inputs = inputs or Inputs(colour=rgb is not None)
+    fields = crop.fields | ({HEIGHT: crop.fields[HEIGHT] * float(move[2, 2])} if inputs.height else {})
+    return Sample(*inputs.of_crop(_move(crop.xyz, move), rgb, fields), fields["label"].astype(np.int64))
 
 
 def fragments(xyz: np.ndarray, *, voxel_size: float, max_points: int) -> Iterator[np.ndarray]:
@@ -61,31 +55,15 @@ def fragments(xyz: np.ndarray, *, voxel_size: float, max_points: int) -> Iterato
 
     Pass t takes point t mod count of each voxel, until the fullest is used up. A pass over the limit is
     covered by overlapping crops. No index repeats within a fragment, and the same input gives the same ones.
-
-        for indices in fragments(xyz, voxel_size=0.04, max_points=80_000):
-            pos = positions_of(xyz[indices])
-            logits[indices] += network(pos, features_of(pos, rgb[indices]))
     """
     _check_crop_size(max_points)
     voxels = voxelize(xyz, voxel_size)
-    return _passes(xyz, voxels, int(voxels.counts.max()), max_points)
+    return _passes(xyz, voxels, max_points)
 
 
-def quick_fragments(
-    xyz: np.ndarray, *, voxel_size: float, max_points: int
-) -> tuple[Iterator[np.ndarray], np.ndarray]:
-    """The first pass of `fragments`, and (N,) for every point the index of its voxel's representative.
-
-    Add up logits as for `fragments`; every point's are then `logits[representative]`.
-    """
-    _check_crop_size(max_points)
-    voxels = voxelize(xyz, voxel_size)
-    return _passes(xyz, voxels, 1, max_points), voxels.nth_points(0)[voxels.of_point]
-
-
-def _passes(xyz: np.ndarray, voxels: Voxels, count: int, max_points: int) -> Iterator[np.ndarray]:
+def _passes(xyz: np.ndarray, voxels: Voxels, max_points: int) -> Iterator[np.ndarray]:
     xyz = np.ascontiguousarray(xyz)  # or every `take` would copy all of it
-    for number in range(count):
+    for number in range(voxels.counts.max()):
         points = voxels.nth_points(number)
         if len(points) <= max_points:
             yield points

@@ -9,7 +9,8 @@ from fullpoint_core.errors import InputError
 from fullpoint_datasets import crops
 from fullpoint_datasets.augmentation import AUGMENTATIONS
 from fullpoint_datasets.cloud import Cloud
-from fullpoint_datasets.sampling import features_of, fragments, positions_of, quick_fragments, training_sample
+from fullpoint_datasets.inputs import Inputs, positions_of
+from fullpoint_datasets.sampling import fragments, training_sample
 from fullpoint_datasets.voxels import voxelize
 
 seeded = settings(derandomize=True, deadline=None, max_examples=40)
@@ -138,7 +139,7 @@ def test_map_coordinates_give_the_fragments_of_the_origin():
 
 def test_without_colour_the_features_are_the_positions():
     pos = positions_of(uniform(4))
-    np.testing.assert_array_equal(features_of(pos, None), pos)
+    np.testing.assert_array_equal(Inputs(colour=False).of_crop(pos, None, {})[1], pos)
     assert (
         sample(Cloud(pos, None, {"label": np.zeros(4)}), augmentations=["colour_shift"]).features.shape[1]
         == 3
@@ -154,15 +155,13 @@ def test_bad_sampling_settings_are_named():
         sample(Cloud(uniform(4)))
 
 
-def test_fragments_and_representatives_by_hand():
+def test_fragments_by_hand():
     xyz = np.array([[x, 0, 0] for x in (0.0, 1.1, 0.2, 2.5, 0.4, 1.3)])  # voxels {0, 2, 4}, {1, 5} and {3}
     assert [part.tolist() for part in fragments(xyz, voxel_size=1, max_points=9)] == [
         [0, 1, 3],
         [2, 5, 3],
         [4, 1, 3],
     ]
-    parts, representative = quick_fragments(xyz, voxel_size=1, max_points=9)
-    assert ([part.tolist() for part in parts], representative.tolist()) == ([[0, 1, 3]], [0, 1, 0, 3, 0, 1])
 
 
 @seeded
@@ -172,8 +171,6 @@ def test_fragments_reach_every_point_within_the_limit(count, max_points, voxel_s
     parts = list(fragments(xyz, voxel_size=voxel_size, max_points=max_points))
     assert set(np.concatenate(parts)) == set(range(count))
     assert all(len(set(part)) == len(part) <= max_points for part in parts)
-    quick, representative = quick_fragments(xyz, voxel_size=voxel_size, max_points=max_points)
-    assert set(np.concatenate(list(quick))) == set(representative)
 
 
 @pytest.mark.parametrize(("count", "size"), [(101, 100), (500, 63), (3000, 20), (5000, 700)])

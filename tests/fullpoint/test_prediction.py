@@ -6,10 +6,11 @@ import pytest
 import torch
 
 import fullpoint as fp
-from fullpoint import prediction
+from fullpoint import predictor
 from fullpoint.scoring import score
 from fullpoint_core.errors import InputError
-from fullpoint_datasets.sampling import features_of, fragments, positions_of
+from fullpoint_datasets.inputs import positions_of
+from fullpoint_datasets.sampling import fragments
 
 
 @pytest.fixture(scope="module")
@@ -31,11 +32,11 @@ def test_a_short_training_beats_the_commonest_class_on_every_point_of_an_unseen_
 
 @pytest.mark.parametrize("points_per_pass", [1, 5000])
 def test_packed_fragments_give_the_labels_of_one_at_a_time(model, room, monkeypatch, points_per_pass):
-    monkeypatch.setattr(prediction, "POINTS_PER_PASS_ON_CPU", points_per_pass)
+    monkeypatch.setattr(predictor, "POINTS_PER_PASS_ON_CPU", points_per_pass)
     logits = np.zeros((len(room), 13), np.float32)
     for indices in fragments(room.xyz, voxel_size=0.15, max_points=1024):
         pos = positions_of(room.xyz[indices])
-        features = features_of(pos, room.rgb[indices])
+        features = np.hstack([pos, room.rgb[indices]])
         with torch.no_grad():
             logits[indices] += model.network(torch.from_numpy(pos), torch.from_numpy(features)).numpy()
     assert np.mean(model.predict(room, quick=False).labels == logits.argmax(axis=1)) > 0.999
@@ -74,8 +75,6 @@ def test_unusable_clouds_are_refused(model, room):
         model.predict(fp.Cloud(room.xyz))
     with pytest.raises(InputError, match="takes a Cloud"):
         model.predict(room.xyz)
-    with pytest.raises(InputError, match="finite"):
-        model.predict(fp.Cloud([[0, 0, 0], [0, np.nan, 0]], np.zeros((2, 3))))
 
 
 def make_newer(path):

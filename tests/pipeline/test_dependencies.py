@@ -49,9 +49,11 @@ def test_the_checkpoints_key_covers_all_that_training_imports_but_bookkeeping(so
         "checkpoints",
         "cloud",
         "documents",
+        "ground",
         "hardware",
         "model_folder",
         "progress",
+        "survey",
         "tracking",
         "validation",
     }

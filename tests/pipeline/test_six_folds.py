@@ -65,11 +65,15 @@ def test_mlflow_holds_seven_runs(finished, result):
     assert "train/loss" in runs["s3dis_area1 (smoke)"].metrics
 
 
-def test_a_stages_model_labels_a_cloud(finished):
+def test_a_stages_model_labels_a_scan(finished, tmp_path):
     data = PreparedScenes(finished.folder / "out/s3dis/prepared")
     room = data.load(data.scenes[0])
-    prediction = fp.load(finished.folder / "out/smoke/s3dis_area1/model").predict(room)
-    assert (prediction.labels.shape, prediction.classes) == ((len(room),), data.classes)
+    fp.write(room, tmp_path / "room.laz")
+    model, out = "out/smoke/s3dis_area1/model", tmp_path / "labelled.laz"
+    finished.run("python", "-m", "fullpoint", "predict", model, tmp_path / "room.laz", "--out", out)
+    prediction = fp.load(finished.folder / model).predict(fp.read(out))
+    np.testing.assert_array_equal(fp.read(out).fields["prediction"], prediction.labels)
+    assert prediction.names == dict(enumerate(data.classes))
 
 
 def test_a_second_call_only_looks_at_the_data(finished):

@@ -17,10 +17,13 @@ from torch.utils.data import DataLoader, Dataset
 from fullpoint.settings import Recipe
 from fullpoint_core.geometry.pyramid import Pyramid, PyramidLayout, build_pyramid
 from fullpoint_core.packed import Movable, PackedClouds
+from fullpoint_datasets.inputs import Inputs
 from fullpoint_datasets.prepared import PreparedScenes, SceneInfo
 from fullpoint_datasets.sampling import Sample, training_sample
 
 _ORDER_STREAM, _CROP_STREAM = 0, 1  # keep the two uses of the seed independent
+_ENDLESS = 10**9  # steps, for a run that the clock ends
+_VISITS_TO_LARGEST = 10
 
 
 @dataclass(frozen=True)
@@ -33,23 +36,32 @@ class Batch(Movable):
 class TrainingCrops(Dataset[Sample]):
     """Scenes are visited in turn, in a new order each time round. The length is a whole number of steps."""
 
-    def __init__(self, data: PreparedScenes, scenes: Sequence[SceneInfo], recipe: Recipe, seed: int) -> None:
-        self.data, self.scenes, self.recipe, self.seed = data, scenes, recipe, seed
-        if recipe.points is None:
-            steps = max(1, recipe.epochs * recipe.visits_per_epoch * len(scenes) // recipe.crops_per_step)
-            self.limits = np.full(steps * recipe.crops_per_step, recipe.crop_points)
-        else:
+    def __init__(
+        self,
+        data: PreparedScenes,
+        scenes: Sequence[SceneInfo],
+        recipe: Recipe,
+        seed: int,
+        inputs: Inputs | None = None,
+    ) -> None:
+        self.data, self.recipe, self.seed, self.inputs = data, recipe, seed, inputs
+        self.scenes = _repeated_by_size(scenes) if recipe.visits == "by_size" else scenes
+        self.limits: np.ndarray | None = None  # of each crop, where they are not all full
+        if recipe.points:
             self.limits = self._sizes_that_add_up_to(recipe.points)
-
-    @property
-    def steps(self) -> int:
-        return len(self) // self.recipe.crops_per_step
+            self.steps = len(self.limits) // recipe.crops_per_step
+        elif recipe.minutes:
+            self.steps = _ENDLESS
+        else:
+            visits = recipe.epochs * recipe.visits_per_epoch * len(scenes)
+            self.steps = recipe.steps or max(1, visits // recipe.crops_per_step)
 
     def __len__(self) -> int:
-        return len(self.limits)
+        return self.steps * self.recipe.crops_per_step
 
     def __getitem__(self, number: int) -> Sample:
-        return self._draw(self._scene_of(number), number, int(self.limits[number]))
+        limit = self.recipe.crop_points if self.limits is None else int(self.limits[number])
+        return self._draw(self._scene_of(number), number, limit)
 
     def _scene_of(self, number: int) -> SceneInfo:
         lap, place = divmod(number, len(self.scenes))
@@ -63,6 +75,7 @@ class TrainingCrops(Dataset[Sample]):
             voxel_size=self.recipe.voxel_size,
             max_points=max_points,
             augmentations=self.recipe.augmentations,
+            inputs=self.inputs,
         )
 
     def _sizes_that_add_up_to(self, points: int) -> np.ndarray:
@@ -83,6 +96,11 @@ class TrainingCrops(Dataset[Sample]):
         # Every crop gives up its share of the excess. One tiny last crop would spoil the batch norms.
         ends = np.rint(np.cumsum(sizes) * (points / total)).astype(np.int64)
         return np.diff(ends, prepend=0).clip(min=1)
+
+
+def _repeated_by_size(scenes: Sequence[SceneInfo]) -> list[SceneInfo]:
+    share = max(scene.points for scene in scenes) / _VISITS_TO_LARGEST
+    return [scene for scene in scenes for _ in range(max(1, round(scene.points / share)))]
 
 
 def collate(samples: Sequence[Sample], layout: PyramidLayout) -> Batch:

@@ -25,10 +25,18 @@ CODE_THAT_DECIDES_WEIGHTS = {
         "training/job.py",
         "training/loop.py",
         "training/optimizers.py",
+        "training/schedules.py",
         "training/tasks.py",
     ],
     "fullpoint_core": ["**/*.py"],
-    "fullpoint_datasets": ["augmentation.py", "crops.py", "prepared.py", "sampling.py", "voxels.py"],
+    "fullpoint_datasets": [
+        "augmentation.py",
+        "crops.py",
+        "inputs.py",
+        "prepared.py",
+        "sampling.py",
+        "voxels.py",
+    ],
 }
 
 
@@ -36,6 +44,7 @@ CODE_THAT_DECIDES_WEIGHTS = {
 class Checkpoint:
     key: str
     step: int
+    position: int  # in the schedule
     points: int
     seconds: float
     network: dict[str, torch.Tensor]

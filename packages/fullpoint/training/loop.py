@@ -22,6 +22,7 @@ from fullpoint.training.batches import Batch
 from fullpoint.training.checkpoints import Checkpoint, CheckpointStore
 from fullpoint.training.guard import FiniteGuard
 from fullpoint.training.optimizers import create_optimizer, learning_rate_at
+from fullpoint.training.schedules import Schedule
 from fullpoint.training.tasks import Task
 from fullpoint_core.errors import InputError
 
@@ -36,28 +37,32 @@ class TrainingLoop(lightning.LightningModule):
         network: torch.nn.Module,
         task: Task,
         experiment: Experiment,
-        steps: int,
+        schedule: Schedule,
         store: CheckpointStore,
         resumed: Checkpoint | None,
         run: TrackedRun,
         progress: ProgressReport,
     ) -> None:
         super().__init__()
-        self.network, self.task, self.experiment, self.steps = network, task, experiment, steps
+        self.network, self.task, self.experiment, self.schedule = network, task, experiment, schedule
         self.store, self.run, self.progress = store, run, progress
         self.guard = FiniteGuard()
-        self.step, self.points, self.earlier_seconds = 0, 0, 0.0
+        self.step, self.position, self.points, self.earlier_seconds = 0, 0, 0, 0.0
         self.optimizer_state = None
         if resumed:
             self.step, self.points, self.earlier_seconds = resumed.step, resumed.points, resumed.seconds
-            self.optimizer_state = resumed.optimizer
+            self.position, self.optimizer_state = resumed.position, resumed.optimizer
             self.guard.load_state_dict(resumed.guard)
 
         # Reading a measure makes the host wait for the device, so they are read some steps at a time.
-        self.steps_between_readings = min(50, max(1, steps // 50))
+        self.steps_between_readings = min(50, max(1, schedule.length // 50))
         self.unread: dict[str, list[Tensor]] = defaultdict(list)
         self.unlogged: list[tuple[int, dict[str, float]]] = []
         self.note = ""
+
+    @property
+    def finished(self) -> bool:
+        return self.position >= self.schedule.length
 
     def fit(self, loader: DataLoader, device: torch.device) -> Checkpoint:
         logging.getLogger("lightning.pytorch").setLevel(logging.WARNING)
@@ -103,19 +108,21 @@ class TrainingLoop(lightning.LightningModule):
     def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
         recipe = self.experiment.recipe
         for group in optimizer.param_groups:
-            group["lr"] = learning_rate_at(self.step, self.steps, recipe)
+            group["lr"] = learning_rate_at(self.position, self.schedule.length, recipe)
         self.guard.check(optimizer, torch.stack(self.unread["loss"][-recipe.batches_per_step :]).sum())
 
     def on_train_batch_end(self, outputs: Any, batch: Batch, batch_idx: int) -> None:
         if (batch_idx + 1) % self.experiment.recipe.batches_per_step:
             return
         self.step += 1
-        checkpoint_due = time.monotonic() - self.last_saved >= SECONDS_BETWEEN_CHECKPOINTS
-        if checkpoint_due or self.step == self.steps or self.step % self.steps_between_readings == 0:
+        self.position = self.schedule.position_after(self.step)
+        checkpoint_due = self.finished or time.monotonic() - self.last_saved >= SECONDS_BETWEEN_CHECKPOINTS
+        if checkpoint_due or self.step % self.steps_between_readings == 0:
             self.read_measures()
-        if checkpoint_due or self.step == self.steps:
+        if checkpoint_due:
             self.save_progress()
-        self.progress.advance(self.note)
+        self.progress.reach(self.position, self.note)
+        self.trainer.should_stop = self.finished
 
     def read_measures(self) -> None:
         means = {name: finite_mean(torch.stack(values)) for name, values in self.unread.items()}
@@ -126,7 +133,7 @@ class TrainingLoop(lightning.LightningModule):
         self.unlogged.append((self.step, curves))
 
         streak = int(self.guard.longest_streak)
-        if streak >= min(MOST_SKIPS_IN_A_ROW, self.steps):
+        if streak >= MOST_SKIPS_IN_A_ROW or (self.finished and streak == self.step):
             self.run.log_curves(self.unlogged)
             raise InputError(
                 f"Training diverged: by step {self.step}, {streak} steps in a row were not finite. "
@@ -141,11 +148,12 @@ class TrainingLoop(lightning.LightningModule):
         self.saved = Checkpoint(
             key=self.store.key,
             step=self.step,
+            position=self.position,
             points=self.points,
             seconds=self.earlier_seconds + self.last_saved - self.started,
             network=self.network.state_dict(),
             guard=self.guard.state_dict(),
-            optimizer=self.optimizer.state_dict() if self.step < self.steps else None,
+            optimizer=None if self.finished else self.optimizer.state_dict(),
         )
         self.store.save(self.saved)
 

@@ -8,6 +8,8 @@ from torch import Tensor
 
 from fullpoint_datasets.cloud import IGNORE
 
+_RAREST_SHARE = 0.005
+
 
 class Task(Protocol):
     def measure(self, outputs: Tensor, targets: Tensor) -> dict[str, Tensor]:
@@ -17,15 +19,24 @@ class Task(Protocol):
 @dataclass(frozen=True)
 class Segmentation:
     label_smoothing: float = 0.0
+    class_weights: Tensor | None = None
 
     def measure(self, outputs: Tensor, targets: Tensor) -> dict[str, Tensor]:
         labelled = (targets != IGNORE).sum().clamp(min=1)  # a crop with no label gives 0, not NaN
         total_loss = F.cross_entropy(
             outputs.float(),
             targets,
+            self.class_weights,
             ignore_index=IGNORE,
             label_smoothing=self.label_smoothing,
             reduction="sum",
         )
         correct = (outputs.argmax(dim=1) == targets).sum()
         return {"loss": total_loss / labelled, "accuracy": 100 * correct / labelled}
+
+
+def balancing_weights(counts: Tensor, power: float) -> Tensor:
+    """Rare classes weigh more, up to a limit. The average point keeps a weight of 1."""
+    shares = counts / counts.sum()
+    weights = shares.clamp(min=_RAREST_SHARE) ** -power
+    return weights / (weights * shares).sum()

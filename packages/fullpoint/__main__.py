@@ -1,0 +1,5 @@
+"""`python -m fullpoint` is the `fullpoint` command."""
+
+from fullpoint.cli import main
+
+main()

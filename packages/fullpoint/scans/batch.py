@@ -1,0 +1,38 @@
+"""Many scans in one command. A bad one is reported, and the rest go on."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from fullpoint_core.errors import InputError
+from fullpoint_datasets.formats.files import READABLE, find_scans
+
+
+def scans_at(path: Path) -> list[Path]:
+    """The file itself, or the scans in and below a folder."""
+    if not path.is_dir():
+        return [path]
+    if found := find_scans(path):
+        return found
+    raise InputError(f"{path} holds no scans. Give a folder with any of {', '.join(READABLE)}.")
+
+
+class Failures:
+    def __init__(self, scans: int) -> None:
+        self._scans, self._failed = scans, 0
+
+    @contextmanager
+    def noted(self) -> Iterator[None]:
+        """Around the work on one scan."""
+        try:
+            yield
+        except InputError as error:
+            if self._scans == 1:
+                raise
+            self._failed += 1
+            print(f"error: {error}", file=sys.stderr, flush=True)
+
+    def raise_if_any(self) -> None:
+        if self._failed:
+            raise InputError(f"{self._failed} of {self._scans} scans failed, for the reasons above.")

@@ -1,0 +1,39 @@
+"""Everything is measured in metres. A scan that states no unit is taken to be in metres."""
+
+from dataclasses import replace
+
+from fullpoint_core.errors import InputError
+from fullpoint_datasets.formats.scan import Scan
+
+METRES_IN = {
+    "m": 1.0,
+    "cm": 0.01,
+    "mm": 0.001,
+    "km": 1000.0,
+    "ft": 0.3048,
+    "us-ft": 1200 / 3937,
+    "in": 0.0254,
+}
+
+
+def in_metres(scan: Scan, units: str | None = None) -> Scan:
+    """The scan, converted as it is read. `units` overrides what the file states."""
+    if units is not None and units not in METRES_IN:
+        raise InputError(f"There is no unit {units!r}. Choose from {', '.join(METRES_IN)}.")
+    if scan.geographic and units is None:
+        raise InputError(f"{scan.path} is in degrees ({scan.crs}). Project it first, to UTM for example.")
+    across, up = (METRES_IN[units],) * 2 if units else scan.metres_per_unit or (1.0, 1.0)
+    if across == up == 1:
+        return scan
+    return replace(
+        scan,
+        chunks=lambda: (replace(chunk, xyz=chunk.xyz * [across, across, up]) for chunk in scan.chunks()),
+        metres_per_unit=(1.0, 1.0),
+    )
+
+
+def length_text(metres: float) -> str:
+    for unit in "km", "m", "cm":
+        if metres >= METRES_IN[unit]:
+            return f"{metres / METRES_IN[unit]:.3g} {unit}"
+    return f"{metres * 1000:.3g} mm"

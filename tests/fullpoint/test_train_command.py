@@ -1,0 +1,181 @@
+import itertools
+import json
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import torch
+from filelock import FileLock
+
+import fullpoint as fp
+from fullpoint.scans.plan import make_plan
+from fullpoint.scans.preparation import prepare
+from fullpoint.scans.wishes import Wishes
+from fullpoint.training import schedules
+from fullpoint.training.tasks import balancing_weights
+
+# Its clock gains a minute whenever the schedule looks at it, and it dies after its third checkpoint.
+KILLED_COMMAND = """
+import itertools, os, signal, time, types
+from fullpoint import cli
+from fullpoint.training import checkpoints, loop, schedules
+
+def save(store, checkpoint, save=checkpoints.CheckpointStore.save):
+    save(store, checkpoint)
+    if checkpoint.step == 3:
+        os.kill(os.getpid(), signal.SIGKILL)
+
+schedules.time = types.SimpleNamespace(monotonic=itertools.count(time.monotonic(), 60).__next__)
+checkpoints.CheckpointStore.save, loop.SECONDS_BETWEEN_CHECKPOINTS = save, 0
+cli.main()
+"""
+
+
+def plan_for(folder, **wishes):
+    return make_plan(Wishes(folder=folder, out=Path("model"), device="cpu", **wishes))
+
+
+def test_without_configuration_it_learns_the_users_classes(village_model, village):
+    model, unseen = fp.load(village_model), village(9)
+    assert sorted(path.name for path in village_model.iterdir()) == [
+        *("model.json", "model.safetensors", "validation.json")
+    ]
+    assert model.card.preprocessing.inputs.names == ("height", "intensity")
+    assert model.card.preprocessing.voxel_size == pytest.approx(8**-0.5, rel=0.15)
+    prediction = model.predict(unseen)
+    assert prediction.names == {2: "ground", 5: "[red]tree's[/]", 6: "roof"}
+    assert np.mean(prediction.labels == unseen.fields["classification"]) > 0.9
+
+
+def test_it_says_what_it_chose_and_logs_to_mlflow(fullpoint, villages, mlflow_client):
+    options = ("--ignore", "tree", "--names", "5=tree,6=[bold]roof?", "--network", "point_transformer")
+    said = fullpoint("train", villages, "--out", "model", "--steps", 2, "--voxel-size", 0.5, *options)
+    for fact in "a corner of tile_", "classification", "6=[bold]roof?", "50 cm", "point_transformer, small":
+        assert fact in said
+    assert fp.load("model").codes == (2, 6)
+    (run,) = mlflow_client.search_runs([mlflow_client.get_experiment_by_name("scans").experiment_id])
+    assert run.data.metrics["miou"] == json.loads(Path("model/validation.json").read_text())["miou"]
+    assert (run.data.params["steps"], run.data.params["data"], run.info.status) == ("2", "own", "FINISHED")
+
+
+def test_a_killed_training_by_minutes_carries_on(fullpoint, villages, mlflow_client, monkeypatch):
+    arguments = ["train", str(villages), "--out", "model", "--minutes", "10", "--crop-points", "512"]
+    assert subprocess.run([sys.executable, "-c", KILLED_COMMAND, *arguments]).returncode == -signal.SIGKILL
+    assert not Path("model/model.json").exists()
+
+    clock = itertools.count(time.monotonic(), 60)
+    monkeypatch.setattr(schedules, "time", SimpleNamespace(monotonic=clock.__next__))
+    assert "Found step 3" in fullpoint(*arguments)
+    assert 8 <= fp.load("model").card.training.steps <= 14  # about one a minute, in all
+    (run,) = mlflow_client.search_runs([mlflow_client.get_experiment_by_name("scans").experiment_id])
+    rates = sorted(
+        (p.step, p.value) for p in mlflow_client.get_metric_history(run.info.run_id, "train/learning_rate")
+    )
+    assert rates[-1][1] < rates[2][1] / 5
+
+
+def test_a_model_is_never_replaced_and_two_trainings_never_share_a_folder(fullpoint, villages, village_model):
+    shutil.copytree(village_model, "model")
+    assert "never replaced" in fullpoint("train", villages, "--out", "model", fails=True)
+    assert Path("model/model.safetensors").read_bytes() == (village_model / "model.safetensors").read_bytes()
+    Path("busy/.unfinished").mkdir(parents=True)
+    with FileLock("busy/.unfinished/lock"):
+        assert "Another training" in fullpoint("train", villages, "--out", "busy", fails=True)
+
+
+def test_starting_from_a_model_with_other_classes_renews_only_its_last_layer(
+    fullpoint, villages, village_model, mlflow_client
+):
+    options = ("--start-from", village_model, "--ignore", 5, "--steps", 1, "--learning-rate", 1e-9)
+    fullpoint("train", villages, "--out", "model", *options)
+    old, new = (dict(fp.load(folder).network.named_parameters()) for folder in (village_model, "model"))
+    assert len(new.pop("head.1.weight")) == len(new.pop("head.1.bias")) == 2
+    torch.testing.assert_close(new, {name: old[name] for name in new})
+
+
+def test_a_benchmarks_model_keeps_its_first_layer_only_for_the_same_inputs(villages, trained_folder):
+    plan = plan_for(villages, start_from=trained_folder)
+    assert plan.preprocessing.inputs.names == ("position",)
+    assert {name.split(".")[0] for name in plan.first_weights} == {
+        *("down", "encoder", "context", "up", "decoder", "head")
+    }
+
+
+def test_a_held_out_corner_is_kept_from_training(villages, tmp_path):
+    plan = plan_for(villages)
+    data = prepare(plan, tmp_path / "prepared")
+    (held,) = [scene for scene in data.scenes if scene.split == "validation"]
+    assert held.points / sum(scene.points for scene in data.scenes) == pytest.approx(0.1, abs=0.02)
+    inside = [plan.holdout.corner.holds(data.load(scene).xyz).mean() for scene in data.scenes]
+    assert (min(inside), max(inside)) == (0, 1)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_whole_files_are_held_out_but_not_those_with_a_rare_class(village, tmp_path, seed):
+    for number in range(8):
+        cloud = village(number, side=16)
+        if number > 1:
+            cloud.fields["classification"][:50] = 10 + number
+        fp.write(cloud, tmp_path / f"{number}.las")
+    holdout = plan_for(tmp_path, seed=seed).holdout
+    assert [scan.scan.path.stem for scan in holdout.validation] in (["0"], ["1"])
+    assert (len(holdout.training), holdout.corner) == (7, None)
+
+
+def test_odd_files_are_reported_and_left_out(villages, village, tmp_path, capsys):
+    folder = shutil.copytree(villages, tmp_path / "scans")
+    (folder / "cut.laz").write_bytes((folder / "tile_0.laz").read_bytes()[:300])
+    fp.write(fp.Cloud(village(5).xyz), folder / "unclassified.las")
+    plan = plan_for(folder, val=folder / "tile_2.laz")
+    said = "".join(capsys.readouterr())
+    assert "cut.laz" in said and "unclassified.las" in said
+    assert [scan.scan.path.name for scan in plan.holdout.training] == ["tile_0.laz", "tile_1.laz"]
+    assert plan.labelling.codes == (2, 5, 6)
+
+
+def test_labels_with_gaps_under_another_name_and_colour_that_says_nothing(village, tmp_path):
+    cloud = village(0)
+    labels = cloud.fields["classification"] * np.float32(100)
+    labels[:10], labels[10:20], cloud.xyz[20:30] = np.nan, -1, np.nan
+    fp.write(fp.Cloud(cloud.xyz, np.ones_like(cloud.xyz), {"scalar_Label": labels}), tmp_path / "scan.ply")
+    plan = plan_for(tmp_path / "scan.ply")
+    assert (plan.labelling.codes, plan.preprocessing.inputs.names) == ((200, 500, 600), ("height",))
+    assert plan.counts.total() == len(cloud) - 30
+    assert len(prepare(plan, tmp_path / "prepared").scenes) == 2
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--minutes", "1", "--steps", "1"], "Give one of them"),
+        (["--minutes", "nan"], "Give a positive number"),
+        (["--minutes", "0.01"], "no time to train"),
+        (["--labels", "kind"], "has no field 'kind'"),
+        (["--labels", "intensity"], "2 to 256 classes"),
+        (["--ignore", "2,5"], "2 to 256 classes"),
+        (["--ignore", "water"], "which is no class"),
+        (["--names", "ground"], "Write code=name"),
+        (["--names", "2=a,5=a"], "Two classes are called"),
+        (["--inputs", "colour"], "missing or constant"),
+        (["--inputs", "Classification"], "not the labels"),
+        (["--network", "fptransformr"], "Did you mean fptransformer?"),
+        (["--voxel-size", "50"], "lower --voxel-size"),
+        (["--units", "furlong"], "no unit 'furlong'"),
+        (["--start-from", "."], "is not a model"),
+    ],
+)
+def test_a_slip_is_named_with_its_cure(fullpoint, villages, mlflow_client, options, message):
+    assert message in fullpoint("train", villages, "--out", "model", *options, fails=True)
+
+
+def test_rare_classes_weigh_more_and_the_average_point_weighs_one():
+    counts = torch.tensor([900, 100, 0])
+    weights = balancing_weights(counts, 0.5)
+    assert weights[1] / weights[0] == pytest.approx(3)
+    assert weights.isfinite().all() and (weights * counts).sum() == pytest.approx(1000)
