@@ -8,12 +8,12 @@ const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 function boundsOf(positions) {
   const count = positions.length / 3;
   const step = Math.ceil(count / 20000);
-  const ends = [0, 1, 2].map((axis) => {
+  const spans = [0, 1, 2].map((axis) => {
     const values = new Float32Array(Math.ceil(count / step)).map((_, i) => positions[3 * i * step + axis]).sort();
     const strays = Math.floor(values.length / 200);
     return [values[strays], values.at(-1 - strays)];
   });
-  return { middle: ends.map(([low, high]) => (low + high) / 2), size: ends.map(([low, high]) => high - low) };
+  return { middle: spans.map(([low, high]) => (low + high) / 2), size: spans.map(([low, high]) => high - low) };
 }
 
 class Camera {
@@ -27,8 +27,15 @@ class Camera {
   }
 
   reset(yaw = -0.5, pitch = 0.6) {
-    const distance = (1.05 * this.radius * FOCAL) / Math.min(this.aspect, 1);
-    Object.assign(this, { yaw, pitch, distance, target: this.bounds.middle });
+    Object.assign(this, { yaw, pitch, target: this.bounds.middle, distance: 0 });
+    // Step back until every corner of the bounds is in view.
+    const { right, up, ahead } = this.frame();
+    const needed = [0, 1, 2, 3, 4, 5, 6, 7].map((signs) => {
+      const corner = this.bounds.size.map((side, axis) => side * (signs & (1 << axis) ? 0.5 : -0.5));
+      const across = Math.max(Math.abs(dot(corner, right)) / this.aspect, Math.abs(dot(corner, up)));
+      return 1.08 * FOCAL * across - dot(corner, ahead);
+    });
+    this.distance = Math.max(1.2 * this.radius, ...needed);
   }
 
   // The eye, and the directions that are right, up and ahead for it.

@@ -2,12 +2,14 @@
 
 import base64
 import colorsys
+import itertools
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from fullpoint_datasets.cloud import IGNORE
+from fullpoint_datasets.formats.fields import plain_name
 
 Colouring = dict[str, Any]
 
@@ -17,6 +19,9 @@ _PALETTE = (
     *("#e8b04b", "#4e9be6", "#58b368", "#e4605e", "#a886e0", "#4cc9c0", "#f08fc0", "#b9814f"),
     *("#c5dc5c", "#f5f0dc", "#5a62d6", "#ff8a3d", "#2f8a7a", "#b8458f", "#a5d8ff", "#8a8f3c"),
 )
+# People who work with aerial scans expect these.
+_NATURAL = {"ground": "#b9814f", "building": "#e4605e", "water": "#4e9be6", "unclassified": "#f5f0dc"}
+_NATURAL |= {"lowvegetation": "#c5dc5c", "mediumvegetation": "#58b368", "highvegetation": "#2f8a7a"}
 _GREY, _RIGHT, _WRONG = "#5b6270", "#9db8cc", "#ff4d3d"  # the last two differ with any colour vision
 _VIRIDIS = ("#482878", "#3e4989", "#31688e", "#26828e", "#1f9e89", "#35b779", "#6ece58", "#b5de2b", "#fde725")
 _GOLDEN_TURN = 0.381966  # each new hue falls in the widest gap
@@ -44,8 +49,10 @@ def by_class(labels: Mapping[str, np.ndarray], class_names: Mapping[int, str]) -
     codes = sorted(
         {*class_names, *(code for values in labels.values() for code in np.unique(values).tolist())}
     )
-    colours = {code: _colour(rank) for rank, code in enumerate(code for code in codes if code != IGNORE)}
-    legend = {code: (class_names.get(code, f"class {code}"), colours[code]) for code in colours}
+    names = {code: class_names.get(code, f"class {code}") for code in codes if code != IGNORE}
+    natural = {code: _NATURAL.get(plain_name(name)) for code, name in names.items()}
+    spare = (colour for colour in map(_colour, itertools.count()) if colour not in natural.values())
+    legend = {code: (name, natural[code] or next(spare)) for code, name in names.items()}
     legend[IGNORE] = ("unlabelled", _GREY)
     return [_categories(name, values, legend) for name, values in labels.items()]
 

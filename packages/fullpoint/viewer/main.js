@@ -6,7 +6,7 @@ function show(scene, gl) {
   const positions = decoded(scene.positions, Float32Array).map((value, i) => value * scene.stretch[i % 3]);
   const bounds = boundsOf(positions);
   const [width, depth, height] = bounds.size;
-  const surface = 2 * (width * depth + depth * height + height * width);
+  const surface = 1.5 * (width * depth + depth * height + height * width);
   const spacing = Math.sqrt(surface / (positions.length / 3));
   const camera = new Camera(gl.canvas, bounds);
   let renderer = new Renderer(gl, positions);
@@ -75,7 +75,7 @@ function show(scene, gl) {
 
 const scene = JSON.parse(find("#scene").textContent);
 document.title = find("h1").textContent = scene.title;
-find("#notes").textContent = scene.notes.join(" ");
+find("#notes").textContent = scene.notes.join("\n");
 const gl = find("canvas").getContext("webgl2", { antialias: false });
 if (gl) show(scene, gl);
 else find("#status").textContent = "This browser has no WebGL 2. Turn on graphics acceleration, or try another.";

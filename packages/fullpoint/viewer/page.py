@@ -51,7 +51,7 @@ def write_page(
         except InputError as ambiguity:
             notes.append(str(ambiguity))  # the other colourings are still worth seeing
         if truth_field:
-            notes.append(f"Truth is the field {truth_field}.")
+            notes.append(f"Truth: {truth_field}")
         origin = np.median(cloud.xyz, axis=0)
         scene = {
             "title": scan.path.name,
@@ -74,10 +74,10 @@ def _existing_field(scan: Scan, name: str) -> str:
 
 
 def _notes(scan: Scan, shown: int, finite: int) -> list[str]:
-    notes = [f"{shown:,} points." if shown == finite else f"Thinned to {shown:,} of {finite:,} points."]
+    notes = [f"Points: {shown:,}" if shown == finite else f"Thinned to {shown:,} of {finite:,} points"]
     if finite < scan.points:
-        notes.append(f"{scan.points - finite:,} more have no position.")
-    return [*notes, f"{scan.crs}."] if scan.crs else notes
+        notes.append(f"Without a position: {scan.points - finite:,}")
+    return [*notes, scan.crs.replace("_", " ")] if scan.crs else notes
 
 
 def _stretch(scan: Scan, origin: np.ndarray) -> list[float]:

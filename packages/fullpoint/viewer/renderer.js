@@ -36,10 +36,12 @@ const LIGHT_FRAGMENT = `
   float behind(float here, vec2 offset) { return clamp(32.0 * (here - depthAt(offset)), 0.0, 0.03); }
   void main() {
     float here = depthAt(vec2(0));
-    float shadow = behind(here, vec2(1, 0)) + behind(here, vec2(-1, 0))
-                 + behind(here, vec2(0, 1)) + behind(here, vec2(0, -1));
+    float shadow = 0.0;
+    for (float turn = 0.0; turn < 12.0; turn++) { // a spiral: near turns draw outlines, far ones soft shadows
+      shadow += behind(here, (1.0 + 0.5 * turn) * vec2(cos(2.4 * turn), sin(2.4 * turn)));
+    }
     vec4 colour = texelFetch(colours, ivec2(gl_FragCoord.xy), 0);
-    pixel = vec4(colour.rgb * exp(-12.0 * strength * shadow), colour.a);
+    pixel = vec4(colour.rgb * exp(-3.0 * strength * shadow), colour.a);
   }`;
 
 class Renderer {
@@ -79,7 +81,7 @@ class Renderer {
 
     gl.bindFramebuffer(gl.FRAMEBUFFER, null);
     gl.clear(gl.DEPTH_BUFFER_BIT);
-    this.use(this.light, { strength: [shading], reach: [Math.round(1.4 * devicePixelRatio)] });
+    this.use(this.light, { strength: [shading], reach: [devicePixelRatio] });
     gl.uniform1i(gl.getUniformLocation(this.light, "depths"), 1);
     gl.bindVertexArray(null);
     gl.drawArrays(gl.TRIANGLES, 0, 3);

@@ -56,6 +56,13 @@ def columns_of(records: np.ndarray) -> Columns:
     return {name: records[name] for name in records.dtype.names or ()}
 
 
+def split_field(name: str, values: np.ndarray) -> list[tuple[str, np.ndarray]]:
+    """A field of several values a point as the columns name_0, name_1..."""
+    if values.ndim == 1:
+        return [(name, values)]
+    return [(f"{name}_{i}", values[:, *index]) for i, index in enumerate(np.ndindex(values.shape[1:]))]
+
+
 def stacked(scans: Sequence[Columns]) -> Columns:
     """Several scans as one. A field that some of them lack is NaN there."""
     names = dict.fromkeys(name for scan in scans for name in scan)
@@ -69,7 +76,7 @@ def are_whole(values: np.ndarray) -> bool:
     """Whether these are whole numbers, whatever their type. NaN, which marks a gap, is let through."""
     if values.dtype.kind != "f":
         return values.dtype.kind in "biu"
-    return not (np.abs(values - np.rint(values)) > 0).any()
+    return not ((values != np.rint(values)) & ~np.isnan(values)).any()
 
 
 def _find_trio(names: list[str], spellings: Iterable[str]) -> list[str] | None:
@@ -82,8 +89,7 @@ def _find_trio(names: list[str], spellings: Iterable[str]) -> list[str] | None:
 
 def _unit_colours(colours: np.ndarray, path: Path) -> np.ndarray | None:
     """Colours in 0..1, or None if all are black, which is how files say that they have none."""
-    stored_as_fractions = colours.dtype.kind == "f"
-    if stored_as_fractions:
+    if colours.dtype.kind == "f":
         colours = np.nan_to_num(colours, copy=False)
     darkest, brightest = colours.min(initial=0), colours.max(initial=0)
     if darkest < 0 or brightest > 65535:
@@ -93,6 +99,6 @@ def _unit_colours(colours: np.ndarray, path: Path) -> np.ndarray | None:
         )
     if brightest == 0:
         return None
-    if stored_as_fractions and brightest <= 1.001:  # averaging leaves some a hair over 1
+    if colours.itemsize > 2 and brightest <= 1.001:  # fractions, which averaging can leave a hair over 1
         return colours.clip(max=1)
     return np.divide(colours, 255 if brightest <= 255 else 65535, dtype=np.float32)

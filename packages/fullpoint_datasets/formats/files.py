@@ -13,7 +13,7 @@ from fullpoint_core.errors import InputError
 from fullpoint_datasets.cloud import Cloud
 from fullpoint_datasets.formats.fields import Columns, find_field
 from fullpoint_datasets.formats.output import writing
-from fullpoint_datasets.formats.scan import MOST_BYTES_IN_MEMORY, Scan, check_fits_in_memory, joined, reading
+from fullpoint_datasets.formats.scan import MOST_BYTES_IN_MEMORY, Scan, joined, reading
 from fullpoint_datasets.formats.table import Table
 from fullpoint_datasets.formats.text_layout import starts_with_points
 
@@ -42,17 +42,14 @@ _ALSO_USED_FOR_NOTES = (".txt", ".csv", ".tsv", ".asc")
 def read(path: str | os.PathLike[str]) -> Cloud:
     """A whole scan, in file order, with any points that are not finite."""
     path = Path(path)
-    if _suffix(path, READABLE) in _LAS:
-        scan = open_scan(path)
-        check_fits_in_memory(path, scan.points)
-        return joined(scan.chunks())
+    suffix = _suffix(path, READABLE)
     with reading(path):
-        if path.stat().st_size > MOST_BYTES_IN_MEMORY:
+        if suffix not in _LAS and path.stat().st_size > MOST_BYTES_IN_MEMORY:
             raise InputError(
                 f"{path} is larger than the {MOST_BYTES_IN_MEMORY / 1e9:g} GB that are read into memory. "
                 "Split it, or use LAS or LAZ, which the commands read in chunks."
             )
-        return _module(_READER_OF[path.suffix.lower()]).read(path)
+        return _module(_READER_OF[suffix]).read(path)
 
 
 def open_scan(path: str | os.PathLike[str]) -> Scan:

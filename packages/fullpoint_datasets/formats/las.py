@@ -1,7 +1,7 @@
 """Reading LAS and LAZ, a chunk at a time."""
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
 
@@ -13,24 +13,42 @@ from fullpoint_core.errors import InputError
 from fullpoint_datasets.cloud import Cloud
 from fullpoint_datasets.formats.fields import CHANNELS
 from fullpoint_datasets.formats.las_crs import coordinate_system
-from fullpoint_datasets.formats.scan import CHUNK_POINTS, MOST_POINTS, Scan, check_promise, reading
+from fullpoint_datasets.formats.scan import (
+    CHUNK_POINTS,
+    MOST_POINTS,
+    Scan,
+    check_fits_in_memory,
+    check_promise,
+    reading,
+)
 
 _VLR_BYTES, _EVLR_BYTES = 54, 60  # without their content
+_UNCHUNKED = 1  # the first LASzip compressor, which kept no table of chunks
+_MOST_CHUNK_BYTES = 2**30  # LAZ is unpacked a chunk at a time, and a usual one is 2 MB
+_PEEK_POINTS = 100_000
+_COLOUR_ALONE = laspy.DecompressionSelection.base().decompress_rgb()
 _EVERYTHING = laspy.DecompressionSelection.all()
+
+
+def read(path: Path) -> Cloud:
+    points = read_header(path).point_count
+    check_fits_in_memory(path, points)
+    (records,) = read_records(path, max(points, 1))
+    return _cloud_of(records, _white_level([records]))
 
 
 def open_scan(path: Path) -> Scan:
     header = read_header(path)
-    names = tuple(name for name in header.point_format.dimension_names if name not in (*"XYZ", *CHANNELS))
     system = coordinate_system(header)
 
     @cache  # it can take a pass over the file, so it waits for the first chunk
     def white() -> int | None:
-        return _white_level(path) if "red" in header.point_format.standard_dimension_names else None
+        return _white_level(read_records(path, _PEEK_POINTS, _COLOUR_ALONE))
 
     def chunks() -> Iterator[Cloud]:
-        return (_cloud_of(records, names, white()) for records in read_records(path))
+        return (_cloud_of(records, white()) for records in read_records(path))
 
+    names = _field_names(header.point_format)
     return Scan(
         path, header.point_count, names, chunks, system.metres_per_unit, system.name, system.geographic
     )
@@ -44,38 +62,47 @@ def read_header(path: Path) -> laspy.LasHeader:
     if not (np.isfinite([header.scales, header.offsets]).all() and header.scales.all()):
         raise ValueError("a scale is zero, or a scale or offset is not finite")
     check_promise(path, header.point_count, _room_for_points(path, header))
+    if header.are_points_compressed and header.point_count:
+        _check_last_point(path, header)
     if header.point_count > MOST_POINTS:
         raise InputError(f"{path} has {header.point_count:,} points. Split it into at most {MOST_POINTS:,}.")
     return header
 
 
 def read_records(
-    path: Path, selection: laspy.DecompressionSelection = _EVERYTHING
+    path: Path, size: int | None = None, selection: laspy.DecompressionSelection = _EVERYTHING
 ) -> Iterator[laspy.ScaleAwarePointRecord]:
     """The points as stored. A file without any gives one empty chunk, which still has the fields."""
+    size = size or CHUNK_POINTS
     with reading(path), laspy.open(path, decompression_selection=selection, read_evlrs=False) as reader:
         points = reader.header.point_count
-        for start in range(0, max(points, 1), CHUNK_POINTS):
-            records = reader.read_points(CHUNK_POINTS)
-            if len(records) < min(CHUNK_POINTS, points - start):
+        for start in range(0, max(points, 1), size):
+            records = reader.read_points(size)
+            if len(records) < min(size, points - start):
                 check_promise(path, points, start + len(records))
             yield records
 
 
-def _cloud_of(records: laspy.ScaleAwarePointRecord, names: tuple[str, ...], white: int | None) -> Cloud:
+def _cloud_of(records: laspy.ScaleAwarePointRecord, white: int | None) -> Cloud:
     xyz = np.empty((len(records), 3))
     for axis, name in enumerate("XYZ"):
         xyz[:, axis] = records.array[name] * records.scales[axis] + records.offsets[axis]
     rgb = None
     if white:
         rgb = np.divide(np.column_stack([records.array[name] for name in CHANNELS]), white, dtype=np.float32)
-    return Cloud(xyz, rgb, {name: np.array(records[name]) for name in names})
+    return Cloud(xyz, rgb, {name: np.array(records[name]) for name in _field_names(records.point_format)})
 
 
-def _white_level(path: Path) -> int | None:
+def _field_names(point_format: laspy.PointFormat) -> tuple[str, ...]:
+    return tuple(name for name in point_format.dimension_names if name not in (*"XYZ", *CHANNELS))
+
+
+def _white_level(chunks: Iterable[laspy.ScaleAwarePointRecord]) -> int | None:
     """The standard says 65535, but many files hold 8-bit colours, and many hold only zeros."""
     brightest = 0
-    for records in read_records(path, laspy.DecompressionSelection.base().decompress_rgb()):
+    for records in chunks:
+        if "red" not in records.point_format.standard_dimension_names:
+            break
         brightest = max(brightest, *(records.array[name].max(initial=0) for name in CHANNELS))
         if brightest > 255:
             return 65535
@@ -102,7 +129,7 @@ def _room_for_points(path: Path, header: laspy.LasHeader) -> int:
         end = header.start_of_first_evlr if header.number_of_evlrs else size
         return (end - header.offset_to_point_data) // header.point_format.size
     layout = header.vlrs.get("LasZipVlr")[0].record_data
-    if layout[0] == 1:  # the first LASzip compressor kept no table of chunks
+    if layout[0] == _UNCHUNKED:
         return MOST_POINTS
     with path.open("rb") as file:
         file.seek(header.offset_to_point_data)
@@ -112,4 +139,22 @@ def _room_for_points(path: Path, header: laspy.LasHeader) -> int:
             file.seek(table + 4)
             check_promise(path, int.from_bytes(file.read(4), "little"), size // 20, "chunks")
         file.seek(header.offset_to_point_data)
-        return sum(points for points, _ in lazrs.read_chunk_table(file, lazrs.LazVlr(layout)))
+        chunks = lazrs.read_chunk_table(file, lazrs.LazVlr(layout))
+    # lazrs allocates what these numbers say, and ends the process if it cannot.
+    check_promise(path, sum(stored for _, stored in chunks), size, "bytes")
+    if any(points * header.point_format.size > _MOST_CHUNK_BYTES for points, _ in chunks):
+        raise ValueError("one of its compressed chunks would unpack to more than 1 GB")
+    return sum(points for points, _ in chunks)
+
+
+def _check_last_point(path: Path, header: laspy.LasHeader) -> None:
+    """A table of equal chunks does not say how full the last one is."""
+    layout = header.vlrs.get("LasZipVlr")[0].record_data
+    if layout[0] == _UNCHUNKED or lazrs.LazVlr(layout).uses_variable_size_chunks():
+        return
+    with laspy.open(path, read_evlrs=False) as reader:
+        try:
+            reader.seek(header.point_count - 1)
+            reader.read_points(1)
+        except lazrs.LazrsError:
+            check_promise(path, header.point_count, header.point_count - 1)

@@ -5,14 +5,16 @@ from pathlib import Path
 from typing import BinaryIO
 
 import laspy
+import lazrs
 import numpy as np
 
 from fullpoint_core.errors import InputError
 from fullpoint_datasets.cloud import Cloud
 from fullpoint_datasets.formats import las
-from fullpoint_datasets.formats.fields import CHANNELS, Columns, are_whole, find_field
+from fullpoint_datasets.formats.fields import CHANNELS, Columns, are_whole, find_field, split_field
 
 _NAME_BYTES = 32
+_WIDTHS = ((), (2,), (3,))  # of an extra field's value for one point
 _LARGEST_COORDINATE = 2**31 - 2
 _FEWEST_DECIMALS, _MOST_DECIMALS = 3, 12
 
@@ -77,16 +79,24 @@ def _write(
     file: BinaryIO, out: Path, header: laspy.LasHeader, chunks: Iterable[laspy.PackedPointRecord]
 ) -> None:
     compress = out.suffix.lower() == ".laz"
-    with laspy.LasWriter(file, header, compress, closefd=False, encoding_errors="ignore") as writer:
-        for records in chunks:
-            writer.write_points(records)
-        if header.evlrs:
-            writer.write_evlrs(header.evlrs)
+    try:
+        with laspy.LasWriter(file, header, compress, closefd=False, encoding_errors="ignore") as writer:
+            for records in chunks:
+                writer.write_points(records)
+            if header.evlrs:
+                writer.write_evlrs(header.evlrs)
+    except (laspy.LaspyException, lazrs.LazrsError) as error:  # the second is how a full disk shows in LAZ
+        raise InputError(
+            f"Cannot write {out} ({error}). Check the free space, or try another format."
+        ) from None
 
 
 def _sort_fields(fields: Columns, point_format: laspy.PointFormat) -> tuple[Columns, Columns]:
     """The fields that go into standard dimensions, and the others under names that clash with none."""
-    standard, extra = {}, dict(fields)
+    standard: Columns = {}
+    extra: Columns = {}
+    for field, values in fields.items():
+        extra.update([(field, values)] if values.shape[1:] in _WIDTHS else split_field(field, values))
     for dimension in point_format.standard_dimensions:
         name = find_field(extra, dimension.name)
         if name and dimension.name not in (*"XYZ", *CHANNELS) and _fits(extra[name], dimension):
@@ -130,8 +140,8 @@ def _add_dimensions(header: laspy.LasHeader, fields: Mapping[str, np.ndarray], o
                 f"{out} cannot have an extra field called {name!r}. "
                 f"Give it a name of up to {_NAME_BYTES} bytes that LAS does not already use."
             )
-        if values.dtype.kind not in "iuf":
-            raise InputError(f"{out} cannot hold the field {name!r}, which is not numbers. Write CSV.")
+        if values.dtype.kind not in "iuf" or values.shape[1:] not in _WIDTHS:
+            raise InputError(f"{out} cannot hold {name!r}, which is not numbers, up to 3 a point. Write CSV.")
     kept = {
         description.format_name(): description
         for vlr in header.vlrs.get("ExtraBytesVlr")

@@ -34,7 +34,7 @@ def read_binary(file: BinaryIO, layout: np.dtype, count: int, path: Path) -> np.
 
 
 def read_ascii(file: BinaryIO, layout: np.dtype, count: int, path: Path) -> np.ndarray:
-    shortest_row = 2 * len(layout)  # a digit and a space for each number
+    shortest_row = 2 * len(layout.names or ())  # a digit and a space for each number
     check_promise(path, count, (bytes_left(file) + 1) // shortest_row)
     check_fits_in_memory(path, count)
     # Programs print more digits than "float" holds, and georeferenced coordinates need them.

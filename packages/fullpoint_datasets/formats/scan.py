@@ -21,7 +21,9 @@ class Scan:
     path: Path
     points: int
     field_names: tuple[str, ...]  # the keys of each chunk's `fields`
-    chunks: Callable[[], Iterator[Cloud]]  # each call goes through the points again, in file order
+    chunks: Callable[
+        [], Iterator[Cloud]
+    ]  # each call goes through the points in file order; do not alter them
     metres_per_unit: tuple[float, float] | None = None  # horizontal and vertical, if the file states them
     crs: str | None = None  # the name of the coordinate system
     geographic: bool = False  # whether x and y are longitude and latitude, which no one factor makes metres
@@ -45,7 +47,9 @@ def reading(path: Path) -> Iterator[None]:
         yield
     except InputError:
         raise
-    except Exception as error:
+    except BaseException as error:
+        if not isinstance(error, Exception) and type(error).__name__ != "PanicException":  # from Rust
+            raise
         if isinstance(error, OSError) and error.strerror:
             raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
         reason = str(error).strip().partition("\n")[0][:200] or type(error).__name__

@@ -10,7 +10,7 @@ import numpy as np
 
 from fullpoint_core.errors import InputError
 from fullpoint_datasets.cloud import Cloud
-from fullpoint_datasets.formats.fields import CHANNELS, Columns
+from fullpoint_datasets.formats.fields import CHANNELS, Columns, split_field
 from fullpoint_datasets.formats.scan import Scan
 
 
@@ -22,18 +22,14 @@ class Table:
     source: Scan | None = None
 
     def chunks(self) -> Iterator[Columns]:
-        """x, y, z, then any red, green, blue, then the fields; a wide one becomes name_0, name_1..."""
+        """x, y, z, then any red, green, blue, then the fields."""
         for cloud in self.clouds():
             columns = list(zip("xyz", cloud.xyz.T, strict=True))
             if cloud.rgb is not None:
                 levels = np.rint(cloud.rgb * np.iinfo(self._colour_type).max).astype(self._colour_type)
                 columns += zip(CHANNELS, levels.T, strict=True)
             for name, values in cloud.fields.items():
-                if values.ndim == 1:
-                    columns.append((name, values))
-                else:
-                    parts = enumerate(np.ndindex(values.shape[1:]))
-                    columns += [(f"{name}_{number}", values[:, *index]) for number, index in parts]
+                columns += split_field(name, values)
             yield self._named_once(columns)
 
     def packed(self, columns: Columns) -> np.ndarray:

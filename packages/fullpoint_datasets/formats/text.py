@@ -1,4 +1,4 @@
-"""Delimited text as people save it. Arrow reads a regular file at once, and any other once it is tidied."""
+"""Delimited text as people save it. A regular file is read at once, and any other after tidying."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,14 +10,14 @@ import pyarrow.csv
 
 from fullpoint_core.errors import InputError
 from fullpoint_datasets.cloud import Cloud
-from fullpoint_datasets.formats.fields import Columns, cloud_of, coordinate_names
+from fullpoint_datasets.formats.fields import Columns, are_whole, cloud_of, coordinate_names
 from fullpoint_datasets.formats.scan import check_fits_in_memory, check_promise
 from fullpoint_datasets.formats.text_layout import (
-    COMMENT_MARKS,
     FORMULA_MARKS,
     NAMING_CURE,
     Layout,
     find_layout,
+    is_comment,
     is_number,
 )
 from fullpoint_datasets.formats.unnamed import name_columns
@@ -30,22 +30,33 @@ def read(path: Path) -> Cloud:
     layout = find_layout(text, path)
     body = text.split("\n", layout.first_row)[-1]
     del text
-    columns = _read_regular(body, layout) or _Tidied.of(body, layout, path).columns()
+    columns = _read_regular(body, layout.delimiter) or _read_aligned(body, layout.delimiter)
+    if not columns or layout.count not in (None, len(columns[0])):
+        columns = _Tidied.of(body, layout, path).columns()
     check_fits_in_memory(path, len(columns[0]))
     return cloud_of(_named(columns, layout, path), path)
 
 
-def _read_regular(body: str, layout: Layout) -> list[np.ndarray] | None:
+def _read_regular(body: str, delimiter: str) -> list[np.ndarray] | None:
     """The columns, if the rows are numbers and nothing else."""
-    has_decimal_commas = layout.delimiter != "," and "," in body and "." not in body
+    has_decimal_commas = delimiter != "," and "," in body and "." not in body
     try:
-        table = _parse(body, layout.delimiter, "," if has_decimal_commas else ".")
+        table = _parse(body, delimiter, "," if has_decimal_commas else ".")
     except pa.ArrowInvalid:
         return None
     is_regular = all(_is_numeric(column) and not column.null_count for column in table.columns)
-    if not is_regular or layout.count not in (None, len(table)):
+    return [_to_numpy(column) for column in table.columns] if is_regular else None
+
+
+def _read_aligned(body: str, delimiter: str) -> list[np.ndarray] | None:
+    """The same for numbers with runs of blanks between them, which Arrow does not read."""
+    if delimiter != " ":
         return None
-    return [_to_numpy(column) for column in table.columns]
+    try:
+        rows = np.loadtxt(body.split("\n"), comments=None, ndmin=2)
+    except ValueError:
+        return None
+    return [_narrowed(values) for values in np.ascontiguousarray(rows.T)]
 
 
 @dataclass(frozen=True)
@@ -63,7 +74,7 @@ class _Tidied:
         filler = f'{layout.delimiter} \t\xa0"\x1a'
         for number, line in enumerate(body.split("\n"), start=layout.first_row + 1):
             content = line.strip(filler)
-            if not content or content.startswith(COMMENT_MARKS):
+            if not content or is_comment(line):
                 continue
             if promised is not None and content.isdecimal():  # PTS has a count above each of its scans
                 promised += int(content)
@@ -103,7 +114,7 @@ class _Tidied:
             return cells
         if pc.any(pc.match_substring(cells, ",")).as_py():
             self._refuse_mixed_decimal_marks()
-        numbers = pc.replace_substring(cells, ",", ".")
+        numbers = pc.replace_substring(pc.replace_substring(cells, ",", "."), "−", "-")
         numbers = pc.if_else(pc.is_in(numbers, pa.array(_GAPS)), None, numbers)
         try:
             return numbers.cast(pa.float64())
@@ -145,9 +156,13 @@ def _to_numpy(column: pa.ChunkedArray) -> np.ndarray:
         return np.full(len(column), np.nan)
     if not _is_numeric(column):
         return np.array([_unguarded(cell or "") for cell in column.cast(pa.string()).to_pylist()])
-    values = column.to_numpy()
-    is_small = values.dtype.kind == "i" and -(2**31) <= values.min() <= values.max() < 2**31
-    return values.astype(np.int32) if is_small else values
+    return _narrowed(column.to_numpy())
+
+
+def _narrowed(values: np.ndarray) -> np.ndarray:
+    """Whole numbers as int32, which every format can store, even if they were written as 2.000."""
+    is_small = are_whole(values[:100]) and -(2**31) <= values.min() <= values.max() < 2**31
+    return values.astype(np.int32) if is_small and are_whole(values) else values
 
 
 def _named(columns: list[np.ndarray], layout: Layout, path: Path) -> Columns:

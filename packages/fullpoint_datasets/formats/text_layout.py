@@ -10,12 +10,12 @@ from fullpoint_core.errors import InputError
 from fullpoint_datasets.formats.fields import coordinate_names
 
 SAMPLE_CHARACTERS = 32_768
-COMMENT_MARKS = ("#", "//", "%")
 FORMULA_MARKS = ("=", "+", "-", "@", "\t", "\r")  # a spreadsheet runs a cell that starts with one
 NAMING_CURE = "Add a first line that names them, such as x y z red green blue label"
 
 _DELIMITERS = (";", "\t", "|", ",", " ")  # a space stands for any run of blanks; ties go to the first
-_NUMBER = re.compile(r"[-+]?(\d+([.,]\d+|\.)?|[.,]\d+)(e[-+]?\d+)?|[-+]?(nan|inf|infinity)", re.IGNORECASE)
+_COMMENT = re.compile(r"\s*(//|%|#(?!N/A|[A-Z/0]+[!?]))")  # but not a spreadsheet's #N/A or #DIV/0!
+_NUMBER = re.compile(r"[-−+]?(\d+([.,]\d+|\.)?|[.,]\d+)(e[-+]?\d+)?|[-+]?(nan|inf|infinity)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -33,11 +33,15 @@ def is_number(cell: str) -> bool:
     return _NUMBER.fullmatch(cell) is not None
 
 
+def is_comment(line: str) -> bool:
+    return _COMMENT.match(line) is not None
+
+
 def starts_with_points(path: Path) -> bool:
     """Whether this is a scan and not a note. It is lenient, so that a bad scan is reported, not skipped."""
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         lines = file.read(SAMPLE_CHARACTERS).replace("\0", "").splitlines()  # NULs come with UTF-16
-    rows = [words for line in lines if (words := re.findall(r'[^\s,;|"]+', line))]
+    rows = [words for line in lines if (words := re.findall(r'[^\s,;|"\ufffd]+', line))]
     numeric = sum(sum(map(is_number, words)) >= 3 for words in rows)
     return numeric > 0 and numeric >= len(rows) / 2
 
@@ -45,7 +49,7 @@ def starts_with_points(path: Path) -> bool:
 def find_layout(text: str, path: Path) -> Layout:
     lines = text[:SAMPLE_CHARACTERS].split("\n")
     delimiter = max(_DELIMITERS, key=lambda delimiter: _fit(lines, delimiter))
-    rows = [[] if line.lstrip().startswith(COMMENT_MARKS) else _cells(line, delimiter) for line in lines]
+    rows = [[] if is_comment(line) else _cells(line, delimiter) for line in lines]
     widths = Counter(len(row) for row in rows if _numbers_in(row) >= 3)
     if not widths:
         raise InputError(
@@ -62,6 +66,11 @@ def find_layout(text: str, path: Path) -> Layout:
         raise InputError(
             f"{path} starts with {' '.join(words)!r}, which could be a title or the names of its columns. "
             "Call the coordinates x, y and z, or put # before a title."
+        )
+    if names is None and rows[first_row] == list(map(str, range(width))) and "." in "".join(lines):
+        raise InputError(
+            f"{path} starts with {' '.join(rows[first_row])!r}, which could be a point or the numbers that "
+            "pandas gives to columns. Put their names in its place, or above it."
         )
     return Layout(delimiter, first_row, names, count)
 
