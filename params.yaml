@@ -51,25 +51,20 @@ budgets:
     s3dis_adamw: {points: 4096, crop_points: 1024, crops_per_step: 1, voxel_size: 0.1}
     s3dis_sgd: {points: 4096, crop_points: 1024, crops_per_step: 1, voxel_size: 0.1}
   quick:
-    s3dis_adamw:
-      points: 2500000
+    s3dis_adamw: &short       # few steps learn most from coarse, wide crops, with rare classes weighted up
+      points: 2000000
+      voxel_size: 0.08
       crop_points: 8192
       crops_per_step: 1
-      learning_rate: 0.003
+      learning_rate: 0.008
       schedule: cosine
       warmup: 0.05
-      label_smoothing: 0.0
-    s3dis_sgd: {points: 2500000, crop_points: 8192, crops_per_step: 1, learning_rate: 0.05, warmup: 0.05}
+      class_balance: 0.5
+      augmentations: [flip, scale, auto_contrast, colour_shift, colour_jitter]
+    s3dis_sgd: {<<: *short, learning_rate: 0.05}
   hour:
-    s3dis_adamw:
-      points: 5000000
-      crop_points: 8192
-      crops_per_step: 1
-      learning_rate: 0.003
-      schedule: cosine
-      warmup: 0.05
-      label_smoothing: 0.0
-    s3dis_sgd: {points: 5000000, crop_points: 8192, crops_per_step: 1, learning_rate: 0.05, warmup: 0.05}
+    s3dis_adamw: {<<: *short, points: 5000000}
+    s3dis_sgd: {<<: *short, points: 5000000, learning_rate: 0.05}
   paper:
     s3dis_adamw: {}
     s3dis_sgd: {}
