@@ -40,6 +40,9 @@ class Recipe:
     drops: tuple[Fraction, ...] = ()  # where the steps schedule divides the rate by ten
     label_smoothing: Fraction = 0.0
     class_balance: Annotated[float, Field(ge=0, le=1)] = 0.0  # a class weighs its share to minus this power
+    # The last part of the run, in which batch norm uses its running statistics, as prediction does. With few
+    # crops in a batch, a network otherwise leans on the statistics of each.
+    frozen_norms: Fraction = 0.0
 
     epochs: Count = 1
     visits_per_epoch: Count = 1  # of each scene

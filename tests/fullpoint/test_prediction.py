@@ -42,8 +42,9 @@ def test_packed_fragments_give_the_labels_of_one_at_a_time(model, room, monkeypa
     assert np.mean(model.predict(room, quick=False).labels == logits.argmax(axis=1)) > 0.999
 
 
-def test_the_quick_mode_mostly_agrees_with_the_full_one(model, room):
-    assert np.mean(model.predict(room).labels == model.predict(room, quick=False).labels) > 0.8
+def test_the_quick_mode_is_about_as_accurate_as_the_full_one(model, room):
+    quick, full = (model.predict(room, quick=quick).labels == room.fields["label"] for quick in (True, False))
+    assert quick.mean() > full.mean() - 0.03
 
 
 @pytest.mark.parametrize("quick", [True, False])

@@ -188,6 +188,11 @@ def test_points_300_m_apart_keep_float32_geometry_in_mixed_precision(experiment,
     assert record.skipped_steps == 0
 
 
+def test_frozen_norms_stop_following_the_batches(experiment, train_in):
+    assert train_in("job", experiment(points=None, steps=8, frozen_norms=0.25)).steps == 8
+    assert {int(count) for name, count in weights_in("job").items() if "num_batches" in name} == {6}
+
+
 def test_an_unknown_split_or_device_is_refused(data, experiment, train_in):
     with pytest.raises(InputError, match=r"no split 'Area5'\. Set test to one of Area_1"):
         train_in("job", replace(experiment(), test="Area5"))

@@ -35,11 +35,12 @@ from fullpoint_datasets.survey import FEWEST_TO_JUDGE
 VALIDATION = "validation"
 DEFAULT_MINUTES = 10.0
 SIZES: dict[str, dict[str, Any]] = {
-    "small": {"depths": [1, 1, 1, 1], "widths": [32, 64, 128, 256], "neighbours": [8, 16, 16, 16]},
+    "small": {"depths": [1, 1, 1, 2, 1], "widths": [32, 64, 128, 256, 256]},
     "full": {},
 }
 
-_VOXELS_PER_TALLNESS = 60  # so that a crop can reach from the foot of a wall or a tree to its top
+_USUAL_INPUTS = (HEIGHT, "colour", "intensity", "return_number", "number_of_returns")
+_VOXELS_PER_TALLNESS = 42  # so that a crop can reach from the foot of a wall or a tree to its top
 _VOXELS_PER_UNIT = 25  # as in S3DIS, where a voxel is 4 cm and the unit a metre
 _MOST_SPACING_RATIO = 100.0  # between training scans; beyond it one of them is in other units
 
@@ -144,7 +145,7 @@ def _spacing(scans: Sequence[SurveyedScan]) -> float:
 def _input_names(wishes: Wishes, base: ModelCard | None, scans: Sequence[SurveyedScan]) -> list[str]:
     if wishes.inputs is not None:
         return [{"color": "colour", "rgb": "colour"}.get(name, name) for name in items_of(wishes.inputs)]
-    wanted = base.preprocessing.inputs.names if base else (HEIGHT, "colour", "intensity")
+    wanted = base.preprocessing.inputs.names if base else _USUAL_INPUTS
     return [name for name in wanted if _scan_without(name, scans) is None] or [HEIGHT]
 
 
@@ -180,17 +181,18 @@ def _sample_of(name: str, scan: SurveyedScan) -> np.ndarray:
 
 def _recipe(wishes: Wishes, voxel_size: float, on_cpu: bool) -> Recipe:
     """Small crops on a CPU, where many steps teach more than wide views."""
-    crops = 1 if on_cpu else 4
+    crops = 2 if on_cpu else 4
     return Recipe(
         optimizer="adamw",
-        learning_rate=wishes.learning_rate or (0.002 if wishes.start_from else 0.004),
+        learning_rate=wishes.learning_rate or (0.004 if wishes.start_from else 0.008),
         weight_decay=0.05,
         warmup=0.05,
-        class_balance=0.3,
+        class_balance=0.5,
+        frozen_norms=0.3,
         steps=wishes.steps,
         minutes=None if wishes.steps else wishes.minutes or DEFAULT_MINUTES,
         voxel_size=voxel_size,
-        crop_points=wishes.crop_points or (8192 if on_cpu else 32_768),
+        crop_points=wishes.crop_points or (6144 if on_cpu else 32_768),
         crops_per_step=crops,
         crops_per_device=crops,
         augmentations=("rotate_z", "flip", "scale", "colour_shift", "colour_jitter"),

@@ -28,6 +28,7 @@ from fullpoint_core.errors import InputError
 
 SECONDS_BETWEEN_CHECKPOINTS = 60.0
 MOST_SKIPS_IN_A_ROW = 20
+SETTLING_MOMENTUM = 0.03  # statistics that are about to be frozen should be the mean of many batches
 
 
 class TrainingLoop(lightning.LightningModule):
@@ -91,7 +92,16 @@ class TrainingLoop(lightning.LightningModule):
 
     def on_train_start(self) -> None:
         self.guard.watch(self.network)
+        self.norms = [module for module in self.network.modules() if isinstance(module, torch.nn.BatchNorm1d)]
         self.started = self.last_saved = time.monotonic()
+
+    def on_train_batch_start(self, batch: Batch, batch_idx: int) -> None:
+        if frozen := self.experiment.recipe.frozen_norms:
+            towards_freezing = self.position / ((1 - frozen) * self.schedule.length)
+            for norm in self.norms:
+                norm.train(towards_freezing < 1)
+                if towards_freezing > 0.5:
+                    norm.momentum = SETTLING_MOMENTUM
 
     def transfer_batch_to_device(self, batch: Batch, device: torch.device, dataloader_idx: int) -> Batch:
         return batch.to(device, non_blocking=True)
