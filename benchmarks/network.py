@@ -1,7 +1,7 @@
 """FPTransformer against the yardstick: inference and a training step, neighbour search included.
 
-Each figure comes from a new process. Time is the best of a few steps after a first one. Memory is the growth of
-the process's peak from the built network and its loaded libraries to the end, optimiser state included.
+Each figure comes from a new process. Time is the best of a few steps after a first one. Memory is the growth
+of the process's peak once the network is built and its libraries are loaded, optimiser state included.
 """
 
 import multiprocessing.forkserver

@@ -1,4 +1,4 @@
-"""The whole job: scoring a full-density room, and each stage's time at the smoke budget, which is its start-up."""
+"""Each stage's start-up, as its time at the smoke budget, and the scoring of a full-density room."""
 
 import shutil
 import subprocess
@@ -9,10 +9,11 @@ from contextlib import chdir
 from dataclasses import replace
 from pathlib import Path
 
+import yaml
+
 import fullpoint as fp
 from benchmarks.data import room_folder
 from benchmarks.workloads import real_room
-from fullpoint.model_folder import Preprocessing
 from fullpoint.prediction import Model
 from fullpoint_datasets import s3dis
 from fullpoint_datasets.sampling import fragments
@@ -30,9 +31,8 @@ def seconds_of(*arguments: str) -> float:
 
 def time_stages() -> None:
     shutil.copytree(ROOT / "pipelines", "pipelines")
-    _, *lines = (ROOT / "params.yaml").read_text().splitlines()
-    params = "\n".join(["budget: smoke", *lines[:1], "  s3dis: data/generated/s3dis", *lines[2:]])
-    Path("params.yaml").write_text(params)
+    smoke = {"budget": "smoke", "data": {"s3dis": "data/generated/s3dis"}}
+    Path("params.yaml").write_text(yaml.safe_dump(yaml.safe_load((ROOT / "params.yaml").read_text()) | smoke))
     floor = min(seconds_of("-c", "import torch") for _ in range(2))
     print(f"{'import torch':<24}{floor:6.1f} s")
     for stage in STAGES:
@@ -43,21 +43,20 @@ def time_stages() -> None:
 def time_scoring(room: Path) -> None:
     """With the smoke model's weights, which cost the same as any, and the paper's preprocessing."""
     cloud, trained = s3dis.read_room(room)[0], fp.load(f"out/smoke/{RUN}/model")
-    preprocessing: Preprocessing = replace(trained.card.preprocessing, voxel_size=0.04, crop_points=80_000)
+    preprocessing = replace(trained.card.preprocessing, voxel_size=0.04, crop_points=80_000)
     model = Model(replace(trained.card, preprocessing=preprocessing), trained.network)
     stamps: list[float] = []
     for register in model.network.register_forward_pre_hook, model.network.register_forward_hook:
         register(lambda *_: stamps.append(time.perf_counter()))
     passed = sum(map(len, fragments(cloud.xyz, voxel_size=0.04, max_points=80_000)))
-    print(f"{room.name}: {len(cloud):,} points, and {passed:,} in its fragments, {model.precision}")
+    print(f"{room.name}: {len(cloud):,} points, and {passed:,} in its fragments, {model.predictor.precision}")
     for quick in False, True:
         stamps.clear()
         start = time.perf_counter()
-        model.predict(cloud, quick=quick)
+        model.predict(cloud, quick=quick, force=True)
         seconds, inside = time.perf_counter() - start, sum(stamps[1::2]) - sum(stamps[::2])
-        print(
-            f"{'quick mode' if quick else 'every fragment':<24}{seconds:6.1f} s, {inside / seconds:.0%} in the network"
-        )
+        mode = "quick mode" if quick else "every fragment"
+        print(f"{mode:<24}{seconds:6.1f} s, {inside / seconds:.0%} in the network")
 
 
 if __name__ == "__main__":

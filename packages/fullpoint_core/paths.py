@@ -22,10 +22,10 @@ _TRUSTED = {"cpu"}  # "cuda" joins once the GPU suite has passed on a real GPU
 
 
 def kernels_for(x: Tensor, path: Path) -> ModuleType | None:
-    """The package of kernels that handles `x` on this path, if there is one."""
+    """The package of kernels that handles the device and type of `x` on this path, if there is one."""
     device = x.device.type
     wanted = path == "kernels" or (path == "auto" and device in _TRUSTED)
-    if wanted and device in _KERNELS and x.dtype != torch.float64:
+    if wanted and device in _KERNELS and x.dtype == torch.float32:
         return importlib.import_module(_KERNELS[device])
     return None
 

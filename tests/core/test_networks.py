@@ -147,6 +147,25 @@ def test_mixed_precision_keeps_geometry_in_float32(path):
     assert (rounded - exact).norm() < 0.05 * exact.norm()
 
 
+def test_inference_mode_and_other_float_types_work():
+    (pos, features, _), network = clouds(300), create_model("fptransformer", **SMALL).eval()
+    with torch.inference_mode():
+        exact = network(pos, features)
+    for dtype, tolerance in (torch.float64, 1e-5), (torch.bfloat16, 0.02):
+        torch.testing.assert_close(network.to(dtype)(pos, features).float(), exact, rtol=0, atol=tolerance)
+
+
+def test_kernels_never_see_mismatched_shapes():
+    (pos, features, _), network = clouds(300), create_model("fptransformer", **SMALL)
+    other = build_pyramid(pos[:200], None, network.layout)
+    with pytest.raises(InputError, match="other points"):
+        network(pos, features, pyramid=other)
+    with pytest.raises(InputError, match="features for 100 points, and neighbours for 200"):
+        network.decoder[0](torch.rand(100, 32), other.levels[0])
+    with pytest.raises(RuntimeError, match="shapes cannot be multiplied"):
+        network.decoder[0](torch.rand(200, 16), other.levels[0])
+
+
 def test_a_non_finite_feature_is_not_hidden():
     pos, features, _ = clouds(300)
     features[7, 2] = torch.nan

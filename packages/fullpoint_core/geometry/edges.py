@@ -6,6 +6,7 @@ from typing import Any
 
 from torch import Tensor
 
+from fullpoint_core.errors import InputError
 from fullpoint_core.packed import Movable
 
 
@@ -20,6 +21,11 @@ class Edges(Movable):
     @property
     def count(self) -> int:
         return self.near.numel()
+
+    def check(self, x: Tensor) -> None:
+        """Kernels trust the table, so features must have a row for each of its points."""
+        if len(x) != self.points:
+            raise InputError(f"There are features for {len(x)} points, and neighbours for {self.points}.")
 
     def gather(self, x: Tensor) -> Tensor:
         """x_j: (N, C) → (M, K, C). Unlike x[near], its gradient on the CPU is the same every time."""

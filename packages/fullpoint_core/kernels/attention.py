@@ -4,7 +4,7 @@
     squeeze   s = squeeze · relu(BN r)
     blend     out_i = Σ_j softmax_j(score · relu(BN s)) ⊙ (v_j + δ)
 
-The backward pass runs the same three in reverse. Inference is one pass, and keeps nothing for any edge.
+The backward pass runs the same three in reverse. Inference knows the norms beforehand, and keeps no δ.
 The plain definition is `layers.attention.VectorAttention.attend`.
 """
 

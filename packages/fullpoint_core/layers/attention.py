@@ -25,6 +25,7 @@ class VectorAttention(Switchable):
 
     def forward(self, x: Tensor, level: Level) -> Tensor:
         edges = level.edges
+        edges.check(x)
         if self.path == "plain":
             return self.attend(self.qkv(x), self.position(level, edges), edges)
 
@@ -33,7 +34,7 @@ class VectorAttention(Switchable):
         qkv = linear(
             x, self.qkv.weight, self.qkv.bias + torch.cat([torch.zeros_like(bias), bias, bias]), self.path
         )
-        kernels = kernels_for(qkv, self.path)
+        kernels = kernels_for(self.qkv.weight, self.path)
         if kernels and kernels.supports(len(bias), self.score.in_features):
             return fused.attend(
                 kernels,

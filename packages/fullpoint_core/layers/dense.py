@@ -1,6 +1,5 @@
 """Point-wise building blocks."""
 
-import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -9,12 +8,12 @@ from fullpoint_core.paths import Path, Switchable, kernels_for
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None, path: Path) -> Tensor:
-    return cpu.linear(x, weight, bias) if _on_cpu_kernels(x, path) else F.linear(x, weight, bias)
+    return cpu.linear(x, weight, bias) if _on_cpu_kernels(x, weight, path) else F.linear(x, weight, bias)
 
 
-def _on_cpu_kernels(x: Tensor, path: Path) -> bool:
-    """On a GPU, torch's own point-wise layers are fast already."""
-    return x.ndim == 2 and x.dtype == torch.float32 and kernels_for(x, path) is cpu
+def _on_cpu_kernels(x: Tensor, weight: Tensor, path: Path) -> bool:
+    """torch's own layers are fast on a GPU. They also get mismatched inputs, and name the fault."""
+    return x.shape[1:] == weight.shape[-1:] and x.dtype == weight.dtype and kernels_for(x, path) is cpu
 
 
 class Linear(nn.Linear, Switchable):
@@ -26,8 +25,8 @@ class Norm(nn.BatchNorm1d, Switchable):
     """relu(BN(x) + residual), with statistics over every axis but the last."""
 
     def forward(self, x: Tensor, residual: Tensor | None = None) -> Tensor:
-        if _on_cpu_kernels(x, self.path) and cpu.supports(self.num_features):
-            return cpu.normalise(x, self, None if residual is None else residual.float())
+        if _on_cpu_kernels(x, self.weight, self.path) and cpu.supports(self.num_features):
+            return cpu.normalise(x, self, None if residual is None else residual.float().expand_as(x))
         rows = x.flatten(0, -2)
         if self.training and len(rows) == 1:  # a lone point is its own mean; torch would refuse it
             y = (0 * x * self.weight + self.bias).to(x.dtype)

@@ -29,11 +29,12 @@ class Downsampling(Switchable):
         raise NotImplementedError
 
     def forward(self, x: Tensor, fine: Level, edges: Edges) -> Tensor:
+        edges.check(x)
         if self.path == "plain":
             return self.mix(self.describe(x, fine, edges)).max(1).values
 
         features, code = self.separate(x, fine, edges)
-        kernels = kernels_for(features, self.path)
+        kernels = kernels_for(self.mix.linear.weight, self.path)
         if kernels and kernels.supports(features.shape[1]):
             return fused.pool(kernels, features.float(), code, edges, self.mix.norm)
         return self.mix.norm(edges.gather(features) + code.expand(edges)).max(1).values

@@ -56,6 +56,8 @@ class UNet(Switchable):
         if features.shape != expected:
             raise InputError(f"features must have the shape {expected}, not {tuple(features.shape)}.")
         pyramid = pyramid or build_pyramid(pos, batch, self.layout, self.path)
+        if len(pyramid.order) != len(pos) or len(pyramid.levels) != len(self.encoder):
+            raise InputError("The pyramid was built for other points, or another network's layout.")
         with full_precision(features):  # the inputs include coordinates
             x = self.stem(features.index_select(0, pyramid.order).to(self.stem.linear.weight))
         return self.head(self.decode(self.encode(x, pyramid), pyramid)).index_select(0, pyramid.places)

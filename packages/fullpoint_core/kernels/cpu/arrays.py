@@ -26,7 +26,7 @@ def empty(*shape: int) -> np.ndarray:
     """Uninitialised float32, starting on a cache line."""
     size = math.prod(shape)
     if size < _HUGE:
-        return torch.empty(shape, dtype=torch.float32).numpy()
+        return torch.empty(shape, dtype=torch.float32, device="cpu").numpy()
     flat = np.empty(
         size + LANES, np.float32
     )  # NumPy asks for huge pages, which are far cheaper to touch first

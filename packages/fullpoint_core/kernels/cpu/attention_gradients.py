@@ -8,7 +8,7 @@ from torch import Tensor
 
 from fullpoint_core.geometry.edges import Edges
 from fullpoint_core.kernels.attention import Operands
-from fullpoint_core.kernels.cpu.arrays import empty, added_up, padded, whole_vectors, zeros
+from fullpoint_core.kernels.cpu.arrays import added_up, empty, padded, whole_vectors, zeros
 from fullpoint_core.kernels.cpu.attention import Points, across_a_vector, activate, points_of, weigh
 from fullpoint_core.kernels.cpu.code import (
     Code,

@@ -42,20 +42,22 @@ def in_parallel(task: Callable[[int], object], parts: int) -> None:
         numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
         torch.set_num_threads(threads)  # Numba resizes the shared pool when it starts
         _caller.threads = threads
-    errors: list[BaseException] = []
-    job = task, errors
+    # ctypes swallows exceptions. A part that leaves no outcome was hit by Ctrl-C on its way in.
+    outcomes: list[object] = [KeyboardInterrupt()] * parts
+    job = task, outcomes
     _spread(_RUN_PART, id(job), parts)
-    if errors:
-        raise errors[0]
+    for outcome in outcomes:
+        if isinstance(outcome, BaseException):
+            raise outcome
 
 
 @ctypes.CFUNCTYPE(None, ctypes.py_object, ctypes.c_int64)
-def _run_part(job: tuple[Callable[[int], object], list[BaseException]], part: int) -> None:
-    task, errors = job
+def _run_part(job: tuple[Callable[[int], object], list[object]], part: int) -> None:
+    task, outcomes = job
     try:
-        task(part)
-    except BaseException as error:  # ctypes would swallow it
-        errors.append(error)
+        outcomes[part] = task(part)
+    except BaseException as error:
+        outcomes[part] = error
 
 
 _RUN_PART = ctypes.cast(_run_part, ctypes.c_void_p).value

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from fullpoint_core.kernels.cpu import farthest, neighbours
+from fullpoint_core.kernels.cpu.arrays import empty
 from fullpoint_core.kernels.cpu.compiler import in_parallel, split
 from fullpoint_core.kernels.cpu.simd import LANES
 from fullpoint_core.kernels.cpu.tree import MAX_DEPTH, Tree, grow
@@ -43,7 +44,7 @@ class Index:
         spans = split(len(near), _WORTH_A_THREAD)
 
         def search(part: int) -> None:
-            best, stack = torch.empty(k, LANES, dtype=torch.int64).numpy(), np.empty(MAX_DEPTH, np.int32)
+            best, stack = empty(k, 2 * LANES).view(np.int64), np.empty(MAX_DEPTH, np.int32)
             neighbours.search(near, self.tree, queries.tree, *spans[part], ordered, best, stack)
 
         in_parallel(search, len(spans))
