@@ -65,6 +65,7 @@ stages:
         - packages/fullpoint_datasets/augmentation.py
         - packages/fullpoint_datasets/cloud.py
         - packages/fullpoint_datasets/crops.py
+        - packages/fullpoint_datasets/formats/output.py
         - packages/fullpoint_datasets/ground.py
         - packages/fullpoint_datasets/inputs.py
         - packages/fullpoint_datasets/prepared.py
@@ -106,6 +107,7 @@ stages:
         - packages/fullpoint_datasets/cloud.py
         - packages/fullpoint_datasets/crops.py
         - packages/fullpoint_datasets/formats/fields.py
+        - packages/fullpoint_datasets/formats/output.py
         - packages/fullpoint_datasets/formats/scan.py
         - packages/fullpoint_datasets/ground.py
         - packages/fullpoint_datasets/inputs.py

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from fullpoint.documents import replacing_file
 from fullpoint.params import read_params
 from fullpoint_datasets.folders import is_litter
+from fullpoint_datasets.formats.output import replacing_file
 from pipelines.check import check_s3dis
 from pipelines.stage import OUT, run_stage
 

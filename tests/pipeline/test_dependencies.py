@@ -52,6 +52,7 @@ def test_the_checkpoints_key_covers_all_that_training_imports_but_bookkeeping(so
         "ground",
         "hardware",
         "model_folder",
+        "output",
         "progress",
         "survey",
         "tracking",

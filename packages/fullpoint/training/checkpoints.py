@@ -11,9 +11,10 @@ from typing import Any
 
 import torch
 
-from fullpoint.documents import Format, replacing_file
+from fullpoint.documents import Format
 from fullpoint.settings import Experiment
 from fullpoint_core.errors import InputError
+from fullpoint_datasets.formats.output import replacing_file
 
 FORMAT = Format("fullpoint-checkpoint", version=1)
 
