@@ -131,3 +131,30 @@ NPY = b"\x93NUMPY\x01\x00\x46\x00" + b"{'descr':'<f8','fortran_order':False,'sha
 def test_a_header_that_promises_too_much_is_refused(save, name, content):
     with pytest.raises(InputError, match=f"{name} promises"):
         files.open_scan(save(name, content))
+
+
+ONE_POINT_HEADERS = {
+    "a.ply": "ply\nformat ascii 1.0\nelement vertex 1\n"
+    + "".join(f"property float {axis}\n" for axis in "xyz")
+    + "property uchar label\nelement face 0\nproperty list uchar int vertex_indices\nend_header\n",
+    "a.pcd": "FIELDS x y z label\nSIZE 4 4 4 1\nTYPE F F F U\nPOINTS 1\nDATA ascii\n",
+}
+
+
+@pytest.mark.parametrize(("name", "header"), ONE_POINT_HEADERS.items(), ids=ONE_POINT_HEADERS)
+def test_ascii_rows_are_read_as_meant_or_refused(save, name, header):
+    labels = files.read(save(name, header + "1 2 3 7.000000\n\n")).fields["label"]
+    assert (labels.dtype, labels.tolist()) == (np.uint8, [7])
+    for label in ("7.5", "300", "nan"):
+        with pytest.raises(InputError, match="'label' has values that are not uint8"):
+            files.read(save(name, f"{header}1 2 3 {label}\n"))
+    with pytest.raises(InputError, match="counts 1 points but has 2"):
+        files.read(save(name, header + "1 2 3 7\n4 5 6 8\n"))
+
+
+def test_packed_colours_are_unpacked_in_any_format(save, tmp_path):
+    packed = np.array([0x3300FF], np.uint32).view(np.float32)
+    np.save(tmp_path / "a.npy", np.rec.fromarrays([[1.0], [2.0], [3.0], packed], names="x,y,z,rgb"))
+    for path in (tmp_path / "a.npy", save("a.csv", f"x,y,z,rgb\n1,2,3,{0x3300FF}\n")):
+        cloud = files.read(path)
+        assert (cloud.rgb[0].tolist(), cloud.fields) == (pytest.approx([0.2, 0, 1]), {})

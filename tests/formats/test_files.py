@@ -231,3 +231,10 @@ def test_guessing_the_label_field():
     assert guess_label_field({"classification": constant, "class": varied / 3, "prediction": varied}) is None
     with pytest.raises(InputError, match=r"a\.las has several .*: Class, semantic"):
         guess_label_field({"Class": varied, "semantic": varied}, "a.las")
+
+
+def test_what_a_killed_writer_left_is_removed(save, tmp_path):
+    save(".a[1].ply.123.partial", "half")
+    other = save(".a[1].ply.csv.123.partial", "another file's")
+    files.write(Cloud(np.zeros((1, 3))), tmp_path / "a[1].ply")
+    assert set(tmp_path.iterdir()) == {other, tmp_path / "a[1].ply"}

@@ -12,8 +12,8 @@ from laspy.vlrs.vlrlist import VLRList
 from numpy.testing import assert_allclose, assert_array_equal
 
 from fullpoint_core.errors import InputError
+from fullpoint_datasets.cloud import Cloud
 from fullpoint_datasets.formats import files, las
-from fullpoint_datasets.formats.scan import joined
 
 US_FOOT = 1200 / 3937
 PREDICTION = np.arange(20, dtype=np.int16) - 1
@@ -39,7 +39,7 @@ def test_colour_depth_is_decided_once_per_file(
     make_las, small_chunks, name, point_format, first, last, expected
 ):
     path = make_las(name, point_format, red=[first] * 19 + [last])
-    for cloud in (files.read(path), joined(files.open_scan(path).chunks())):
+    for cloud in (files.read(path), Cloud.joined(list(files.open_scan(path).chunks()))):
         assert_allclose(cloud.rgb[[0, -1], 0], [expected, 1], atol=5e-4)
 
 
@@ -116,6 +116,48 @@ def test_a_laz_chunk_too_large_to_unpack_is_refused(make_las):
     )
     with pytest.raises(InputError, match="more than 1 GB"):
         files.open_scan(path)
+
+
+@pytest.mark.parametrize(("point_format", "layers"), [(6, 11), (7, 12), (8, 13), (10, 14)])
+def test_a_damaged_layer_size_is_refused_before_it_is_allocated(make_las, point_format, layers):
+    extra = laspy.ExtraBytesParams("depth", "i2")
+    path = make_las("scan.laz", point_format, prepare=lambda header: header.add_extra_dim(extra))
+    assert len(files.read(path)) == 20
+    header, data = laspy.read(path).header, bytearray(path.read_bytes())
+    data[header.offset_to_point_data + 8 + header.point_format.size + 4 + 4 * layers - 1] = 255
+    path.write_bytes(data)
+    with pytest.raises(InputError, match=r"promises 4,.* bytes in a chunk"):
+        files.open_scan(path)
+
+
+def test_points_that_the_header_never_counted_are_not_read_as_none(make_las):
+    path = make_las()
+    data = bytearray(path.read_bytes())
+    struct.pack_into("<I", data, 107, 0)
+    path.write_bytes(data)
+    with pytest.raises(InputError, match="counts no points but holds 20"):
+        files.read(path)
+
+
+@pytest.mark.parametrize("point_format", range(11))
+def test_every_field_is_what_laspy_reads(tmp_path, point_format):
+    data = laspy.create(point_format=point_format)
+    data.add_extra_dim(laspy.ExtraBytesParams("normal", "3i2", scales=[0.1] * 3, offsets=[1, 2, 3]))
+    noise = np.random.default_rng(0).bytes(9000 * data.point_format.size)  # more than one block
+    data.points = laspy.PackedPointRecord.from_buffer(bytearray(noise), data.point_format)
+    data.write(tmp_path / "a.las")
+    cloud, data = files.read(tmp_path / "a.las"), laspy.read(tmp_path / "a.las")
+    assert_array_equal(cloud.xyz, data.xyz)
+    for name, values in cloud.fields.items():
+        assert_array_equal(values, np.array(data[name]), strict=True)
+
+
+def test_a_colon_in_a_name_can_be_written_and_copied(save, tmp_path):
+    source = save("a.csv", "x,y,z,nor:normalX\n1,2,3,0.5\n")
+    for out in (tmp_path / "b.las", tmp_path / "c.laz"):
+        files.write_with_fields(files.open_scan(source), out, {})
+        assert files.read(out).fields["nor:normalX"].tolist() == [0.5]
+        source = out
 
 
 def test_a_file_past_the_limit_is_refused(make_las, monkeypatch):

@@ -36,6 +36,14 @@ AS_SAVED = {
     "title": "Survey of 12 May 2024, north wing\n\n" + CLEAN,
     "title alone": "Survey\n" + SPACED,
     "title in Latin-1": "Relevé\n".encode("latin-1") + CLEAN.encode(),
+    "title with an open quote": 'Pipe 12", north\n"draft\n' + CLEAN,
+    "blank lines above, CRLF": ("\n\nSurvey\n\n" + CLEAN).replace("\n", "\r\n"),
+    "aligned under a title in Latin-1": "Relevé\n\n".encode("latin-1") + SPACED.replace(" ", "  ").encode(),
+    "aligned with a byte order mark": "\ufeff" + SPACED.replace(" ", "  "),
+    "aligned further down": SPACED.replace("600002 ", "600002   "),
+    "unit suffixes": CLEAN.replace("x,y,z", "x_m,y_m,z_m"),
+    "ArcGIS": CLEAN.replace("x,y,z", "POINT_X,POINT_Y,POINT_Z"),
+    "ParaView": CLEAN.replace("x,y,z", '"Points:0","Points:1","Points:2"'),
     "Excel's hint": "sep=;\n" + EUROPEAN,
     "count": "3\n" + SPACED,
     "a count for each scan": "1\n" + SPACED.replace("\n", "\n2\n", 1),
@@ -78,6 +86,9 @@ def test_text_as_people_save_it(save, content):
         ("0,1,2\n1.5,2.5,3.5\n", "'0 1 2', which could be a point or the numbers"),
         ("x,y,z,a,a\n1,2,3,4,5\n", "two columns called 'a'"),
         ("1.5 2 3 200 100 90 250\n", "or x y z intensity red green blue"),
+        ("1,600000.25,4485513.72,12.5,GND\n", "the first could be x, or a number for each point"),
+        ("0 1 1.5 2.5 3.5 200 100 90\n", "the first could be x, or a number for each point"),
+        ("ncols 3\nnrows 1\ncellsize 1\n1.5 2.5 3.5\n", "a grid of heights"),
         ("x y z r g b\n1 2 3 -4 5 6\n", "colours from -4 to 6"),
     ],
 )
@@ -97,6 +108,11 @@ def test_what_is_wrong_or_ambiguous_is_named(save, content, message):
         ("a.txt", "13107 9000 700", 0.2, []),
         ("a.xyz", "0.6 0 0.8", None, ["nx", "ny", "nz"]),
         ("a.xyz", "0.6 0 0.8 51 90 250", 0.2, ["nx", "ny", "nz"]),
+        ("a.xyzrgb", "0.2 0.5 0.1", 0.2, []),
+        ("a.txt", "51 200 0", 0.2, []),
+        ("a.pts", "51 90 250 2", 0.2, ["label"]),
+        ("a.txt", "200 1 6", None, ["column_4", "column_5", "column_6"]),  # intensity, return, class
+        ("a.pts", "200 1 2 5", None, ["column_4", "column_5", "column_6", "column_7"]),  # ISPRS Vaihingen
         ("a.xyz", "1 2 6", None, ["column_4", "column_5", "column_6"]),
     ],
 )
@@ -104,6 +120,21 @@ def test_columns_without_names(save, name, rest, red, fields):
     cloud = files.read(save(name, f"1.5 2.5 3.5 {rest}\n"))
     assert (None if cloud.rgb is None else cloud.rgb[0, 0]) == (red and pytest.approx(red))
     assert list(cloud.fields) == fields
+
+
+def test_a_surveyors_columns_are_found_by_name(save):
+    cloud = files.read(save("a.csv", "Point,Northing,Easting,Elev\n1,4485513.72,600000.25,12.5\n"))
+    assert cloud.xyz.tolist() == [[600000.25, 4485513.72, 12.5]]
+
+
+def test_a_grid_with_normals_is_not_taken_for_numbered_points(save):
+    assert files.read(save("a.xyzn", "1 2 3.5 0.36 0.48 0.8\n")).xyz.tolist() == [[1, 2, 3.5]]
+
+
+@pytest.mark.parametrize("gap", [" ", "   "])
+def test_nanoseconds_keep_their_last_digit(save, gap):
+    cloud = files.read(save("a.xyz", gap.join(["1.5", "2.5", "3.5", "1700000000000000001\n"])))
+    assert cloud.fields["column_4"].tolist() == [1700000000000000001]
 
 
 def test_gaps_and_text_are_kept(save):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from fullpoint_datasets.cloud import Cloud
-from fullpoint_datasets.formats.scan import Scan, joined
+from fullpoint_datasets.formats.scan import Scan
 
 
 def thinned(scan: Scan, field_names: Sequence[str], max_points: int) -> tuple[Cloud, int]:
@@ -16,11 +16,11 @@ def thinned(scan: Scan, field_names: Sequence[str], max_points: int) -> tuple[Cl
     chosen = np.random.default_rng(0).integers(edges[:-1], edges[1:])
     parts, start, finite_points = [], 0, 0
     for chunk in scan.chunks():
-        finite = np.isfinite(chunk.xyz).all(axis=1)
+        finite = chunk.finite
         rows = chosen[slice(*np.searchsorted(chosen, [start, start + len(chunk)]))] - start
         rows = rows[finite[rows]]
         rgb = None if chunk.rgb is None else chunk.rgb[rows]
         parts.append(Cloud(chunk.xyz[rows], rgb, {name: chunk.fields[name][rows] for name in field_names}))
         start += len(chunk)
         finite_points += int(finite.sum())
-    return joined(parts), finite_points
+    return Cloud.joined(parts), finite_points

@@ -64,7 +64,9 @@ def _columns_of_archive(arrays: Columns, path: Path) -> Columns:
     positions = _take(arrays, _POSITIONS) if len(arrays) != 1 else arrays.popitem()[1]
     colours = _take(arrays, _COLOURS)
     columns = {} if positions is None else _columns_of_array(positions, path)
-    if colours is not None:
+    if colours is not None and colours.ndim == 1:
+        columns["rgb"] = colours  # packed, as ROS has them
+    elif colours is not None:
         columns |= dict(zip(CHANNELS, colours.T[:3], strict=True))
     x = columns.get("x", arrays.get(find_field(arrays, "x") or "x"))
     for name, values in arrays.items():

@@ -1,19 +1,28 @@
 """Per-point fields, whose names every program spells in its own way."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from fullpoint_core.errors import InputError
 from fullpoint_datasets.cloud import Cloud
 
 Columns = dict[str, np.ndarray]
 CHANNELS = ("red", "green", "blue")
+EXACT_IN_DOUBLE = 2**53
 
-_COORDINATES = ("x y z", "easting northing elevation", "easting northing height", "easting northing z")
+_COORDINATES = (
+    "x y z",
+    *(f"easting northing {height}" for height in ("elevation", "elev", "height", "z")),
+    *(f"x_{unit} y_{unit} z_{unit}" for unit in ("m", "cm", "mm", "ft")),
+    "point_x point_y point_z",  # ArcGIS
+    "points:0 points:1 points:2",  # ParaView
+)
 _COLOURS = ("red green blue", "r g b", "diffuse_red diffuse_green diffuse_blue", "rf gf bf")
+_BLOCK_ROWS = 8192
 
 
 def plain_name(name: str) -> str:
@@ -39,16 +48,32 @@ def cloud_of(columns: Mapping[str, np.ndarray], path: Path) -> Cloud:
     if axes is None:
         raise InputError(f"{path} has the fields {', '.join(columns)}. Name its coordinates x, y and z.")
     channels = _find_trio(list(columns), _COLOURS) or []
-    rgb = _unit_colours(np.column_stack([columns[name] for name in channels]), path) if channels else None
-    xyz = np.empty((len(columns[axes[0]]), 3))
-    for axis, name in enumerate(axes):
-        xyz[:, axis] = columns[name]
+    packed = find_field(columns, "rgb") or find_field(columns, "rgba")
+    rgb = None
+    if channels:
+        rgb = _unit_colours([columns[name] for name in channels], path)
+    elif packed and columns[packed].ndim == 1 and columns[packed].dtype.kind in "iuf":
+        rgb, channels = _unit_colours(_unpacked_colours(columns[packed]), path), [packed]
     fields = {
         name: np.array(values, values.dtype.newbyteorder("="))
         for name, values in columns.items()
         if name not in axes + channels
     }
-    return Cloud(xyz, rgb, fields)
+    return Cloud(side_by_side([columns[name] for name in axes], np.float64), rgb, fields)
+
+
+def blocks(rows: int) -> Iterator[slice]:
+    """Runs of rows that stay in the processor's cache while their columns are copied one by one."""
+    return (slice(start, start + _BLOCK_ROWS) for start in range(0, rows, _BLOCK_ROWS))
+
+
+def side_by_side(columns: Sequence[np.ndarray], dtype: DTypeLike) -> np.ndarray:
+    """`np.column_stack` into a given type, in one pass through memory."""
+    table = np.empty((len(columns[0]), len(columns)), dtype)
+    for rows in blocks(len(table)):
+        for place, values in enumerate(columns):
+            table[rows, place] = values[rows]
+    return table
 
 
 def columns_of(records: np.ndarray) -> Columns:
@@ -87,8 +112,16 @@ def _find_trio(names: list[str], spellings: Iterable[str]) -> list[str] | None:
     return None
 
 
-def _unit_colours(colours: np.ndarray, path: Path) -> np.ndarray | None:
+def _unpacked_colours(packed: np.ndarray) -> list[np.ndarray]:
+    """PCL and ROS keep the bits 0xAARRGGBB, usually in a float. Text may give them as an integer."""
+    is_integer = packed.dtype.kind != "f" or (((packed >= 0) & (packed < 2**32)).all() and are_whole(packed))
+    bits = packed.astype(np.uint32) if is_integer else packed.astype(np.float32, copy=False).view(np.uint32)
+    return [(bits >> shift).astype(np.uint8) for shift in (16, 8, 0)]
+
+
+def _unit_colours(channels: Sequence[np.ndarray], path: Path) -> np.ndarray | None:
     """Colours in 0..1, or None if all are black, which is how files say that they have none."""
+    colours = side_by_side(channels, np.result_type(*channels))
     if colours.dtype.kind == "f":
         colours = np.nan_to_num(colours, copy=False)
     darkest, brightest = colours.min(initial=0), colours.max(initial=0)

@@ -13,7 +13,7 @@ from fullpoint_core.errors import InputError
 from fullpoint_datasets.cloud import Cloud
 from fullpoint_datasets.formats.fields import Columns, find_field
 from fullpoint_datasets.formats.output import writing
-from fullpoint_datasets.formats.scan import MOST_BYTES_IN_MEMORY, Scan, joined, reading
+from fullpoint_datasets.formats.scan import MOST_BYTES_IN_MEMORY, Scan, reading
 from fullpoint_datasets.formats.table import Table
 from fullpoint_datasets.formats.text_layout import starts_with_points
 
@@ -30,7 +30,7 @@ _READER_OF = {
     ".e57": "e57",
     **dict.fromkeys((".npy", ".npz"), "arrays"),
     ".ptx": "ptx",
-    **dict.fromkeys((".xyz", ".pts", ".csv", ".tsv", ".txt", ".asc"), "text"),
+    **dict.fromkeys((".xyz", ".xyzn", ".xyzrgb", ".pts", ".csv", ".tsv", ".txt", ".asc"), "text"),
 }
 _TABLE_WRITER_OF = {".ply": "ply", ".pcd": "pcd", ".csv": "csv_writing"}
 READABLE = tuple(_READER_OF)
@@ -108,7 +108,8 @@ def write_with_fields(
         elif scan.path.suffix.lower() in _LAS:
             _module("las_writing").copy_with_fields(scan.path, file, out, added, classification)
         else:
-            _module("las_writing").write_cloud(joined(_with_fields(scan, added)), file, out, classification)
+            cloud = Cloud.joined(list(_with_fields(scan, added)))
+            _module("las_writing").write_cloud(cloud, file, out, classification)
 
 
 def _suffix(path: Path, known: tuple[str, ...]) -> str:

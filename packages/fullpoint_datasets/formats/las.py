@@ -11,7 +11,7 @@ import numpy as np
 
 from fullpoint_core.errors import InputError
 from fullpoint_datasets.cloud import Cloud
-from fullpoint_datasets.formats.fields import CHANNELS
+from fullpoint_datasets.formats.fields import CHANNELS, blocks, side_by_side
 from fullpoint_datasets.formats.las_crs import coordinate_system
 from fullpoint_datasets.formats.scan import (
     CHUNK_POINTS,
@@ -24,6 +24,7 @@ from fullpoint_datasets.formats.scan import (
 
 _VLR_BYTES, _EVLR_BYTES = 54, 60  # without their content
 _UNCHUNKED = 1  # the first LASzip compressor, which kept no table of chunks
+_LAYERED, _STANDARD_LAYERS = 3, 9  # the compressor of point formats 6 and up, and what all of them have
 _MOST_CHUNK_BYTES = 2**30  # LAZ is unpacked a chunk at a time, and a usual one is 2 MB
 _PEEK_POINTS = 100_000
 _COLOUR_ALONE = laspy.DecompressionSelection.base().decompress_rgb()
@@ -34,11 +35,13 @@ def read(path: Path) -> Cloud:
     points = read_header(path).point_count
     check_fits_in_memory(path, points)
     (records,) = read_records(path, max(points, 1))
-    return _cloud_of(records, _white_level([records]))
+    return _cloud_of(records, _white_level(records[rows] for rows in blocks(points)))
 
 
 def open_scan(path: Path) -> Scan:
     header = read_header(path)
+    if header.are_points_compressed and header.point_count:
+        _check_last_point(path, header)
     system = coordinate_system(header)
 
     @cache  # it can take a pass over the file, so it waits for the first chunk
@@ -61,9 +64,10 @@ def read_header(path: Path) -> laspy.LasHeader:
         header = reader.header
     if not (np.isfinite([header.scales, header.offsets]).all() and header.scales.all()):
         raise ValueError("a scale is zero, or a scale or offset is not finite")
-    check_promise(path, header.point_count, _room_for_points(path, header))
-    if header.are_points_compressed and header.point_count:
-        _check_last_point(path, header)
+    room = _room_for_points(path, header)
+    check_promise(path, header.point_count, room)
+    if header.point_count == 0 and room and not header.are_points_compressed:  # its writer never finished
+        raise InputError(f"{path} counts no points but holds {room:,}. Export it again, or repair the count.")
     if header.point_count > MOST_POINTS:
         raise InputError(f"{path} has {header.point_count:,} points. Split it into at most {MOST_POINTS:,}.")
     return header
@@ -84,13 +88,27 @@ def read_records(
 
 
 def _cloud_of(records: laspy.ScaleAwarePointRecord, white: int | None) -> Cloud:
-    xyz = np.empty((len(records), 3))
-    for axis, name in enumerate("XYZ"):
-        xyz[:, axis] = records.array[name] * records.scales[axis] + records.offsets[axis]
+    stored, point_format = records.array, records.point_format
+    xyz = np.empty((len(stored), 3))
+    names = [name for name in stored.dtype.names if name not in (*"XYZ", *CHANNELS)]
+    columns = {name: np.empty(len(stored), stored.dtype[name]) for name in names}
+    for rows in blocks(len(stored)):
+        block = stored[rows]
+        for axis, name in enumerate("XYZ"):
+            np.add(block[name] * records.scales[axis], records.offsets[axis], out=xyz[rows, axis])
+        for name, values in columns.items():
+            values[rows] = block[name]
+    for name, (byte, bits) in records.sub_fields_dict.items():
+        columns[name] = columns[byte] & bits.mask
+        columns[name] //= bits.mask & -bits.mask  # the mask's lowest bit
+    for dimension in point_format.extra_dimensions:
+        if dimension.is_scaled:
+            columns[dimension.name] = np.array(records[dimension.name])
     rgb = None
     if white:
-        rgb = np.divide(np.column_stack([records.array[name] for name in CHANNELS]), white, dtype=np.float32)
-    return Cloud(xyz, rgb, {name: np.array(records[name]) for name in _field_names(records.point_format)})
+        rgb = side_by_side([stored[name] for name in CHANNELS], np.float32)
+        rgb /= white
+    return Cloud(xyz, rgb, {name: columns[name] for name in _field_names(point_format)})
 
 
 def _field_names(point_format: laspy.PointFormat) -> tuple[str, ...]:
@@ -144,7 +162,25 @@ def _room_for_points(path: Path, header: laspy.LasHeader) -> int:
     check_promise(path, sum(stored for _, stored in chunks), size, "bytes")
     if any(points * header.point_format.size > _MOST_CHUNK_BYTES for points, _ in chunks):
         raise ValueError("one of its compressed chunks would unpack to more than 1 GB")
+    if layout[0] == _LAYERED:
+        _check_layers(path, header, [stored for _, stored in chunks])
     return sum(points for points, _ in chunks)
+
+
+def _check_layers(path: Path, header: laspy.LasHeader, chunk_sizes: Iterable[int]) -> None:
+    """A chunk starts with a plain point, a count and its layers' sizes, up to 4 GB, which lazrs allocates."""
+    point_format = header.point_format
+    optional = {"red", "nir", "wavepacket_index"} & set(point_format.standard_dimension_names)
+    layers = _STANDARD_LAYERS + len(optional) + point_format.num_extra_bytes
+    start_of_chunk = struct.Struct(f"<{point_format.size + 4}x{layers}I")
+    with path.open("rb") as file:
+        position = header.offset_to_point_data + 8
+        for size in chunk_sizes:
+            if size >= start_of_chunk.size:  # an empty chunk has none of this
+                file.seek(position)
+                sizes = start_of_chunk.unpack(file.read(start_of_chunk.size))
+                check_promise(path, start_of_chunk.size + sum(sizes), size, "bytes in a chunk")
+            position += size
 
 
 def _check_last_point(path: Path, header: laspy.LasHeader) -> None:

@@ -56,7 +56,7 @@ def write_cloud(cloud: Cloud, file: BinaryIO, out: Path, codes: np.ndarray | Non
     _add_dimensions(header, extra, out)
 
     # LAS has no NaN, so such points keep their place in the order, withheld, on top of a real point.
-    finite = np.isfinite(cloud.xyz).all(axis=1)
+    finite = cloud.finite
     xyz = np.where(finite[:, None], cloud.xyz, cloud.xyz[finite.argmax()] if finite.any() else 0)
     header.scales, header.offsets = np.transpose([_grid_for(values, out) for values in xyz.T])
     columns = {
@@ -82,13 +82,19 @@ def _write(
     try:
         with laspy.LasWriter(file, header, compress, closefd=False, encoding_errors="ignore") as writer:
             for records in chunks:
-                writer.write_points(records)
+                writer.write_points(_without_colons(records))
             if header.evlrs:
                 writer.write_evlrs(header.evlrs)
     except (laspy.LaspyException, lazrs.LazrsError) as error:  # the second is how a full disk shows in LAZ
         raise InputError(
             f"Cannot write {out} ({error}). Check the free space, or try another format."
         ) from None
+
+
+def _without_colons(records: laspy.PackedPointRecord) -> laspy.PackedPointRecord:
+    """The same bytes. laspy writes through a buffer, whose names cannot be like E57's `las:pointSourceId`."""
+    layout = [(name.replace(":", " colon "), records.array.dtype[name]) for name in records.array.dtype.names]
+    return laspy.PackedPointRecord(records.array.view(layout), records.point_format)
 
 
 def _sort_fields(fields: Columns, point_format: laspy.PointFormat) -> tuple[Columns, Columns]:

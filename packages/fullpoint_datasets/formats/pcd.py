@@ -9,8 +9,14 @@ import lzf
 import numpy as np
 
 from fullpoint_datasets.cloud import Cloud
-from fullpoint_datasets.formats.fields import CHANNELS, Columns, are_whole, cloud_of, columns_of, find_field
-from fullpoint_datasets.formats.records import bytes_left, header_lines, read_ascii, read_binary
+from fullpoint_datasets.formats.fields import CHANNELS, Columns, cloud_of, columns_of
+from fullpoint_datasets.formats.records import (
+    bytes_left,
+    check_no_more_rows,
+    header_lines,
+    read_ascii,
+    read_binary,
+)
 from fullpoint_datasets.formats.scan import check_fits_in_memory, check_promise
 from fullpoint_datasets.formats.table import Table
 
@@ -29,11 +35,9 @@ def read(path: Path) -> Cloud:
         else:
             read_records = {"ascii": read_ascii, "binary": read_binary}[encoding]
             columns = columns_of(read_records(file, layout, points, path))
-    columns = {name: values for name, values in columns.items() if not name.startswith(_PADDING)}
-    packed = find_field(columns, "rgb") or find_field(columns, "rgba")
-    if packed and columns[packed].ndim == 1:
-        columns |= _unpacked_colours(columns.pop(packed))
-    return cloud_of(columns, path)
+        if encoding == "ascii":
+            check_no_more_rows(file, points, path)
+    return cloud_of({name: columns[name] for name in columns if not name.startswith(_PADDING)}, path)
 
 
 def write(table: Table, file: BinaryIO) -> None:
@@ -75,13 +79,6 @@ def _read_compressed(file: BinaryIO, layout: np.dtype, points: int, path: Path) 
         columns[name] = np.frombuffer(data, layout[name], points, start)
         start += columns[name].nbytes
     return columns
-
-
-def _unpacked_colours(packed: np.ndarray) -> Columns:
-    """A colour is the bits 0xAARRGGBB, usually in a float. Text may give them as an integer all the same."""
-    is_integer = packed.dtype.kind != "f" or (((packed >= 0) & (packed < 2**32)).all() and are_whole(packed))
-    bits = packed.astype(np.uint32) if is_integer else packed.astype(np.float32, copy=False).view(np.uint32)
-    return {name: (bits >> shift).astype(np.uint8) for name, shift in zip(CHANNELS, (16, 8, 0), strict=True)}
 
 
 def _with_packed_colours(columns: Columns) -> Columns:

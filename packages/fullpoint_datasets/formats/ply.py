@@ -10,15 +10,14 @@ import numpy as np
 
 from fullpoint_core.errors import InputError
 from fullpoint_datasets.cloud import Cloud
-from fullpoint_datasets.formats.fields import cloud_of, columns_of
-from fullpoint_datasets.formats.records import header_lines, read_ascii, read_binary
+from fullpoint_datasets.formats.fields import EXACT_IN_DOUBLE, cloud_of, columns_of
+from fullpoint_datasets.formats.records import check_no_more_rows, header_lines, read_ascii, read_binary
 from fullpoint_datasets.formats.table import Table
 
 _TYPES = {"char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2"}
 _TYPES |= {"int": "i4", "uint": "u4", "float": "f4", "double": "f8"}
 _TYPE_NAMES = {code: name for name, code in _TYPES.items()}
 _BYTE_ORDERS = {"ascii": "=", "binary_little_endian": "<", "binary_big_endian": ">"}
-_EXACT_IN_DOUBLE = 2**53
 
 
 @dataclass
@@ -37,10 +36,12 @@ class _Element:
 def read(path: Path) -> Cloud:
     with path.open("rb") as file:
         encoding, elements = _read_header(file)
-        for element in elements:
+        for place, element in enumerate(elements, start=1):
             if element.name == "vertex":
                 read_records = read_ascii if encoding == "ascii" else read_binary
                 records = read_records(file, element.layout(encoding, path), element.count, path)
+                if encoding == "ascii" and not any(later.count for later in elements[place:]):
+                    check_no_more_rows(file, element.count, path)
                 return cloud_of(columns_of(records), path)
             if encoding == "ascii":
                 next(islice(file, element.count, element.count), None)
@@ -88,6 +89,6 @@ def _in_ply_type(values: np.ndarray, name: str, out: Path) -> np.ndarray:
     """PLY has no 64-bit integers."""
     if values.dtype.str[1:] not in ("i8", "u8"):
         return values
-    if max(-int(values.min(initial=0)), int(values.max(initial=0))) > _EXACT_IN_DOUBLE:
+    if max(-int(values.min(initial=0)), int(values.max(initial=0))) > EXACT_IN_DOUBLE:
         raise InputError(f"{out}: PLY would round the large integers in {name!r}. Write LAS, PCD or CSV.")
     return values.astype(np.float64)

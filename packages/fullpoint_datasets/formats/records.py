@@ -8,6 +8,7 @@ from typing import BinaryIO
 
 import numpy as np
 
+from fullpoint_core.errors import InputError
 from fullpoint_datasets.formats.scan import check_fits_in_memory, check_promise
 
 _MOST_HEADER_BYTES = 1_000_000
@@ -38,11 +39,24 @@ def read_ascii(file: BinaryIO, layout: np.dtype, count: int, path: Path) -> np.n
     check_promise(path, count, (bytes_left(file) + 1) // shortest_row)
     check_fits_in_memory(path, count)
     # Programs print more digits than "float" holds, and georeferenced coordinates need them.
-    wide = [
-        (name, "f8" if layout[name].base.kind == "f" else layout[name].base, layout[name].shape)
-        for name in layout.names or ()
-    ]
+    # They also print whole numbers as 255.000, so those are read as floats too, where that is exact.
+    parsed, kept = [], []
+    for name in layout.names or ():
+        stated, shape = layout[name].base, layout[name].shape
+        parsed.append((name, stated if stated.itemsize == 8 else np.float64, shape))
+        kept.append((name, np.float64 if stated.kind == "f" else stated, shape))
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # about blank lines, or no rows
-        records = np.loadtxt(file, wide, max_rows=count, ndmin=1)
+        numbers = np.loadtxt(file, parsed, max_rows=count, ndmin=1)
+    with np.errstate(invalid="ignore"):
+        records = numbers.astype(kept)
+    for name in layout.names or ():
+        if not np.array_equal(records[name], numbers[name], equal_nan=True):
+            raise ValueError(f"{name!r} has values that are not {layout[name].base}")
     check_promise(path, count, len(records))
     return records
+
+
+def check_no_more_rows(file: BinaryIO, count: int, path: Path) -> None:
+    """Rows that were added without a change to the header would be lost."""
+    if more := sum(1 for line in file if line.strip(b" \t\r\n\0\x1a")):
+        raise InputError(f"{path} counts {count:,} points but has {count + more:,}. Correct the count.")

@@ -1,11 +1,9 @@
 """A scan file that has been opened, and the checks that every format shares."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-
-import numpy as np
 
 from fullpoint_core.errors import InputError
 from fullpoint_datasets.cloud import Cloud
@@ -21,23 +19,10 @@ class Scan:
     path: Path
     points: int
     field_names: tuple[str, ...]  # the keys of each chunk's `fields`
-    chunks: Callable[
-        [], Iterator[Cloud]
-    ]  # each call goes through the points in file order; do not alter them
+    chunks: Callable[[], Iterator[Cloud]]  # in file order, afresh at each call; do not alter them
     metres_per_unit: tuple[float, float] | None = None  # horizontal and vertical, if the file states them
     crs: str | None = None  # the name of the coordinate system
     geographic: bool = False  # whether x and y are longitude and latitude, which no one factor makes metres
-
-
-def joined(chunks: Iterable[Cloud]) -> Cloud:
-    first, *others = parts = list(chunks)
-    if not others:
-        return first
-    return Cloud(
-        np.concatenate([part.xyz for part in parts]),
-        None if first.rgb is None else np.concatenate([part.rgb for part in parts]),
-        {name: np.concatenate([part.fields[name] for part in parts]) for name in first.fields},
-    )
 
 
 @contextmanager

@@ -1,7 +1,9 @@
 """Delimited text as people save it. A regular file is read at once, and any other after tidying."""
 
+import io
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +12,7 @@ import pyarrow.csv
 
 from fullpoint_core.errors import InputError
 from fullpoint_datasets.cloud import Cloud
-from fullpoint_datasets.formats.fields import Columns, are_whole, cloud_of, coordinate_names
+from fullpoint_datasets.formats.fields import EXACT_IN_DOUBLE, Columns, are_whole, cloud_of, coordinate_names
 from fullpoint_datasets.formats.scan import check_fits_in_memory, check_promise
 from fullpoint_datasets.formats.text_layout import (
     FORMULA_MARKS,
@@ -26,37 +28,38 @@ _GAPS = ["", "NA", "N/A", "n/a", "#N/A", "null", "NULL"]
 
 
 def read(path: Path) -> Cloud:
-    text = path.read_text(encoding="utf-8-sig", errors="replace")
-    layout = find_layout(text, path)
-    body = text.split("\n", layout.first_row)[-1]
-    del text
-    columns = _read_regular(body, layout.delimiter) or _read_aligned(body, layout.delimiter)
+    layout = find_layout(path)
+    columns = _read_regular(path, layout) or _read_aligned(path, layout)
     if not columns or layout.count not in (None, len(columns[0])):
-        columns = _Tidied.of(body, layout, path).columns()
+        columns = _Tidied.of(path, layout).columns()
     check_fits_in_memory(path, len(columns[0]))
     return cloud_of(_named(columns, layout, path), path)
 
 
-def _read_regular(body: str, delimiter: str) -> list[np.ndarray] | None:
+def _read_regular(path: Path, layout: Layout) -> list[np.ndarray] | None:
     """The columns, if the rows are numbers and nothing else."""
-    has_decimal_commas = delimiter != "," and "," in body and "." not in body
+    if layout.is_aligned:
+        return None
     try:
-        table = _parse(body, delimiter, "," if has_decimal_commas else ".")
+        with path.open("rb") as file:
+            table = _parse(file, layout.delimiter, layout.decimal_mark, layout.first_row)
     except pa.ArrowInvalid:
         return None
     is_regular = all(_is_numeric(column) and not column.null_count for column in table.columns)
     return [_to_numpy(column) for column in table.columns] if is_regular else None
 
 
-def _read_aligned(body: str, delimiter: str) -> list[np.ndarray] | None:
+def _read_aligned(path: Path, layout: Layout) -> list[np.ndarray] | None:
     """The same for numbers with runs of blanks between them, which Arrow does not read."""
-    if delimiter != " ":
+    if layout.delimiter != " ":
         return None
     try:
-        rows = np.loadtxt(body.split("\n"), comments=None, ndmin=2)
+        rows = np.loadtxt(path, comments=None, skiprows=layout.first_row, ndmin=2, encoding="utf-8-sig")
     except ValueError:
         return None
-    return [_narrowed(values) for values in np.ascontiguousarray(rows.T)]
+    if np.fmax.reduce(rows, axis=None) >= EXACT_IN_DOUBLE:  # such as times in nanoseconds
+        return None
+    return [_narrowed(values) for values in rows.T]
 
 
 @dataclass(frozen=True)
@@ -69,10 +72,11 @@ class _Tidied:
     line_numbers: list[int]
 
     @classmethod
-    def of(cls, body: str, layout: Layout, path: Path) -> "_Tidied":
+    def of(cls, path: Path, layout: Layout) -> "_Tidied":
         rows, line_numbers, promised = [], [], layout.count
         filler = f'{layout.delimiter} \t\xa0"\x1a'
-        for number, line in enumerate(body.split("\n"), start=layout.first_row + 1):
+        lines = path.read_text(encoding="utf-8-sig", errors="replace").split("\n")
+        for number, line in enumerate(lines[layout.first_row :], start=layout.first_row + 1):
             content = line.strip(filler)
             if not content or is_comment(line):
                 continue
@@ -91,7 +95,7 @@ class _Tidied:
 
     def columns(self) -> list[np.ndarray]:
         try:
-            table = _parse("\n".join(self.rows), self.layout.delimiter, ".")
+            table = _parse(io.BytesIO("\n".join([*self.rows, ""]).encode()), self.layout.delimiter)
         except pa.ArrowInvalid:
             self._refuse_ragged_rows()
             raise
@@ -137,10 +141,10 @@ class _Tidied:
         return InputError(f"{self.path}, line {self.line_numbers[row]}: {self.rows[row][:80]!r}. {problem}.")
 
 
-def _parse(rows: str, delimiter: str, decimal_mark: str) -> pa.Table:
+def _parse(file: BinaryIO, delimiter: str, decimal_mark: str = ".", first_row: int = 0) -> pa.Table:
     return pyarrow.csv.read_csv(
-        pa.BufferReader((rows if rows.endswith("\n") else rows + "\n").encode()),
-        pyarrow.csv.ReadOptions(autogenerate_column_names=True, use_threads=False),
+        file,
+        pyarrow.csv.ReadOptions(autogenerate_column_names=True, use_threads=False, skip_rows=first_row),
         pyarrow.csv.ParseOptions(delimiter=delimiter),
         pyarrow.csv.ConvertOptions(null_values=_GAPS, decimal_point=decimal_mark),
     )
@@ -161,8 +165,11 @@ def _to_numpy(column: pa.ChunkedArray) -> np.ndarray:
 
 def _narrowed(values: np.ndarray) -> np.ndarray:
     """Whole numbers as int32, which every format can store, even if they were written as 2.000."""
-    is_small = are_whole(values[:100]) and -(2**31) <= values.min() <= values.max() < 2**31
-    return values.astype(np.int32) if is_small and are_whole(values) else values
+    if not are_whole(values[:100]):
+        return values
+    with np.errstate(invalid="ignore"):
+        narrow = values.astype(np.int32)
+    return narrow if (narrow == values).all() else values
 
 
 def _named(columns: list[np.ndarray], layout: Layout, path: Path) -> Columns:

@@ -9,7 +9,7 @@ from pathlib import Path
 from fullpoint_core.errors import InputError
 from fullpoint_datasets.formats.fields import coordinate_names
 
-SAMPLE_CHARACTERS = 32_768
+_SAMPLE_CHARACTERS = 32_768
 FORMULA_MARKS = ("=", "+", "-", "@", "\t", "\r")  # a spreadsheet runs a cell that starts with one
 NAMING_CURE = "Add a first line that names them, such as x y z red green blue label"
 
@@ -24,6 +24,8 @@ class Layout:
     first_row: int  # how many lines lie above it
     names: list[str] | None
     count: int | None  # how many points a line above the rows promises
+    decimal_mark: str  # this and the next are how the first rows look; later ones may differ
+    is_aligned: bool  # whether they have more blanks than one between numbers
 
     def cells(self, line: str) -> list[str]:
         return _cells(line, self.delimiter)
@@ -39,15 +41,16 @@ def is_comment(line: str) -> bool:
 
 def starts_with_points(path: Path) -> bool:
     """Whether this is a scan and not a note. It is lenient, so that a bad scan is reported, not skipped."""
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        lines = file.read(SAMPLE_CHARACTERS).replace("\0", "").splitlines()  # NULs come with UTF-16
+    lines = _sample(path).replace("\0", "").splitlines()  # NULs come with UTF-16
     rows = [words for line in lines if (words := re.findall(r'[^\s,;|"\ufffd]+', line))]
     numeric = sum(sum(map(is_number, words)) >= 3 for words in rows)
     return numeric > 0 and numeric >= len(rows) / 2
 
 
-def find_layout(text: str, path: Path) -> Layout:
-    lines = text[:SAMPLE_CHARACTERS].split("\n")
+def find_layout(path: Path) -> Layout:
+    lines = _sample(path).split("\n")
+    if lines[0].lower().startswith("ncols"):
+        raise InputError(f"{path} is a grid of heights, not points. Convert it: gdal_translate -of XYZ.")
     delimiter = max(_DELIMITERS, key=lambda delimiter: _fit(lines, delimiter))
     rows = [[] if is_comment(line) else _cells(line, delimiter) for line in lines]
     widths = Counter(len(row) for row in rows if _numbers_in(row) >= 3)
@@ -72,7 +75,15 @@ def find_layout(text: str, path: Path) -> Layout:
             f"{path} starts with {' '.join(rows[first_row])!r}, which could be a point or the numbers that "
             "pandas gives to columns. Put their names in its place, or above it."
         )
-    return Layout(delimiter, first_row, names, count)
+    body = "\n".join(lines[first_row:])
+    decimal_mark = "," if delimiter != "," and "," in body and "." not in body else "."
+    is_aligned = delimiter == " " and lines[first_row] != " ".join(lines[first_row].split())
+    return Layout(delimiter, first_row, names, count, decimal_mark, is_aligned)
+
+
+def _sample(path: Path) -> str:
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        return file.read(_SAMPLE_CHARACTERS)
 
 
 def _cells(line: str, delimiter: str) -> list[str]:
