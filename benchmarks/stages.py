@@ -31,6 +31,7 @@ def seconds_of(*arguments: str) -> float:
 
 def time_stages() -> None:
     shutil.copytree(ROOT / "pipelines", "pipelines")
+    shutil.copy(ROOT / "dvc.yaml", "dvc.yaml")
     smoke = {"budget": "smoke", "data": {"s3dis": "data/generated/s3dis"}}
     Path("params.yaml").write_text(yaml.safe_dump(yaml.safe_load((ROOT / "params.yaml").read_text()) | smoke))
     floor = min(seconds_of("-c", "import torch") for _ in range(2))

@@ -30,7 +30,7 @@ def run_stage(main: Callable[..., None]) -> None:
     """Call `main` with the command line's arguments, and show bad input without a traceback."""
     parser = argparse.ArgumentParser(description=sys.modules[main.__module__].__doc__)
     for name, parameter in inspect.signature(main).parameters.items():
-        parser.add_argument(name, nargs="+" if parameter.annotation == list[str] else None)
+        parser.add_argument(name, nargs="*" if parameter.annotation == list[str] else None)
     try:
         main(**vars(parser.parse_args()))
     except InputError as error:

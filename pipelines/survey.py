@@ -6,7 +6,8 @@ from pathlib import Path
 from fullpoint.params import read_params
 from fullpoint_datasets.folders import is_litter
 from fullpoint_datasets.formats.output import replacing_file
-from pipelines.check import check_s3dis
+from fullpoint_datasets.s3dis import find_rooms
+from pipelines.folders import check_s3dis
 from pipelines.stage import OUT, run_stage
 
 
@@ -26,7 +27,8 @@ def main() -> None:
     folder = read_params().data.s3dis
     check_s3dis(folder)
     with replacing_file(OUT / "s3dis" / "files.txt") as temporary:
-        temporary.write_text("".join(describe_files(folder)))
+        areas = sorted({room.parent for _, room in find_rooms(folder)})  # other folders may be closed
+        temporary.write_text("".join(line for area in areas for line in describe_files(area)))
 
 
 if __name__ == "__main__":

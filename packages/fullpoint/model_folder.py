@@ -11,7 +11,7 @@ from pydantic.dataclasses import dataclass
 from fullpoint.documents import Format
 from fullpoint.settings import CHECKED, Count, TrainingRecord
 from fullpoint_core.errors import InputError
-from fullpoint_core.networks.factory import create_model
+from fullpoint_core.networks.factory import create_model, design_of
 from fullpoint_core.networks.unet import UNet
 from fullpoint_datasets.formats.output import replacing_file
 from fullpoint_datasets.inputs import Inputs
@@ -32,6 +32,7 @@ class Architecture:
     options: dict[str, JsonValue]
 
     def build(self) -> UNet:
+        design_of(self.network, self.options)  # names an option that would clash with the arguments below
         return create_model(
             self.network, task=self.task, in_channels=self.in_channels, classes=self.classes, **self.options
         )

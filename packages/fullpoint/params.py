@@ -69,7 +69,7 @@ class Params:
                 f"{FILE}: budgets.{self.budget}.{run.recipe} is missing. "
                 f"Add `{run.recipe}: {{}}` there to train the recipe as it is."
             )
-        recipe = self.recipes[run.recipe] | budget[run.recipe] | run.changes
+        recipe = _changed(_changed(self.recipes[run.recipe], budget[run.recipe]), run.changes)
         return Experiment(
             name=name,
             budget=self.budget,
@@ -101,10 +101,18 @@ def read_params(path: Path = Path(FILE)) -> Params:
     for budget, changed_recipes in params.budgets.items():
         for name, changes in changed_recipes.items():
             _require_choice(f"a recipe under budgets.{budget}", name, params.recipes)
-            validated(Recipe, params.recipes[name] | changes, FILE, f"budgets.{budget}.{name}")
+            validated(Recipe, _changed(params.recipes[name], changes), FILE, f"budgets.{budget}.{name}")
     for name in params.runs:
         params.experiment(name)
     return params
+
+
+def _changed(recipe: Section, changes: Section) -> Section:
+    """A new length replaces the old one, in whatever unit each is given."""
+    overriding = {"points", "steps", "minutes"}
+    if changes.keys() & {*overriding, "epochs", "visits_per_epoch"}:
+        recipe = {key: value for key, value in recipe.items() if key not in overriding}
+    return recipe | changes
 
 
 def _require_choice(what: str, choice: str, known: Collection[str]) -> None:

@@ -5,13 +5,13 @@ import re
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from pydantic.dataclasses import dataclass
 
 from fullpoint.documents import Format
-from fullpoint.settings import CHECKED, TrainingRecord
+from fullpoint.settings import CHECKED, Experiment, TrainingRecord
 from fullpoint.tracking import TrackedRun
 from fullpoint_core.errors import InputError
 from fullpoint_evaluation.confusion import SegmentationScores, scores
@@ -92,24 +92,28 @@ class Result:
 def pool(folds: Sequence[Result]) -> Result:
     """Score the sum of the folds' confusion matrices, which is not the mean of their scores."""
     models = [model for fold in folds for model in fold.models]
-    for index, model in enumerate(models):
-        name, test = model.experiment.name, model.experiment.test
-        if any(test == earlier.experiment.test for earlier in models[:index]):
-            raise InputError(f"{name} is the second fold to test on {test}. Give each fold its own split.")
-        ours, theirs = _shared_settings(model), _shared_settings(models[0])
+    check_folds([model.experiment for model in models])
+    if len({model.data for model in models}) > 1:
+        raise InputError("The folds differ in data, so they are not one experiment. Run them all again.")
+    return Result.of(np.sum([fold.confusion for fold in folds], axis=0), folds[0].classes, models)
+
+
+def check_folds(folds: Sequence[Experiment]) -> None:
+    # Different machines may resolve `precision: auto` differently, and need more or less memory.
+    free = dict.fromkeys(("test", "precision", "network.recompute"))
+    for index, fold in enumerate(folds):
+        if any(fold.test == earlier.test for earlier in folds[:index]):
+            raise InputError(
+                f"{fold.name} is the second fold to test on {fold.test}. Give each fold its own split."
+            )
+        ours, theirs = fold.flat_settings() | free, folds[0].flat_settings() | free
         if differing := sorted(key for key in ours | theirs if ours.get(key) != theirs.get(key)):
             raise InputError(
-                f"{name} and {models[0].experiment.name} differ in {', '.join(differing)}, so they are not "
+                f"{fold.name} and {folds[0].name} differ in {', '.join(differing)}, so they are not "
                 "folds of one experiment. Give all the folds the same settings."
             )
-    return Result.of(np.sum([fold.confusion for fold in folds], axis=0), folds[0].classes, models)
 
 
 def _metric_name(class_name: str) -> str:
     """MLflow takes few punctuation marks in a name."""
     return re.sub(r"[^\w\- ]", "_", class_name)[:200]
-
-
-def _shared_settings(model: TrainingRecord) -> dict[str, Any]:
-    # Folds trained on different machines may have resolved `precision: auto` differently.
-    return model.experiment.flat_settings() | {"data": model.data, "test": None, "precision": None}

@@ -57,6 +57,7 @@ def cloud_sizes(batch: Tensor | None, points: int, name: str = "batch") -> list[
         raise InputError(
             f"{name} must hold one integer for each of {points} points, not {tuple(batch.shape)}."
         )
+    batch = batch.long()
     if points and (batch[0] < 0 or (batch[1:] < batch[:-1]).any()):
         raise InputError(f"{name} must count up from 0. Sort the points by cloud.")
     return torch.bincount(batch).tolist()

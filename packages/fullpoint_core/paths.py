@@ -17,12 +17,19 @@ from fullpoint_core.errors import InputError
 
 Path = Literal["auto", "plain", "portable", "kernels"]
 
+_PATHS = get_args(Path)
 _KERNELS = {"cpu": "fullpoint_core.kernels.cpu", "cuda": "fullpoint_core.kernels.gpu"}
 _TRUSTED = {"cpu"}  # "cuda" joins once the GPU suite has passed on a real GPU
 
 
+def check_path(path: Path) -> None:
+    if path not in _PATHS:
+        raise InputError(f"Unknown path {path!r}. Choose from {', '.join(_PATHS)}.")
+
+
 def kernels_for(x: Tensor, path: Path) -> ModuleType | None:
     """The package of kernels that handles the device and type of `x` on this path, if there is one."""
+    check_path(path)
     device = x.device.type
     wanted = path == "kernels" or (path == "auto" and device in _TRUSTED)
     if wanted and device in _KERNELS and x.dtype == torch.float32:
@@ -38,8 +45,7 @@ class Switchable(nn.Module):
 
 def use_path(network: nn.Module, path: Path) -> None:
     """Switch every layer of a network to one path. Weights are the same on all of them."""
-    if path not in get_args(Path):
-        raise InputError(f"Unknown path {path!r}. Choose from {', '.join(get_args(Path))}.")
+    check_path(path)
     for module in network.modules():
         if isinstance(module, Switchable):
             module.path = path

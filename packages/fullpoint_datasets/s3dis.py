@@ -78,6 +78,8 @@ def find_rooms(folder: Path, areas: Sequence[str] = AREAS) -> list[tuple[str, Pa
 
     rooms = []
     for area, path in found.items():
+        if lost := next((entry for entry in _entries(path) if not entry.exists()), None):
+            raise InputError(f"{lost} is a link to nothing. Restore its target, or remove it.")
         area_rooms = [room for room in _entries(path) if room.is_dir()]
         if not area_rooms:
             raise InputError(f"{path} holds no room folders. Unpack it again from {_ARCHIVE}.zip.")

@@ -44,8 +44,11 @@ def assert_matches_plain(module, x, call, *, tolerance, training=True, **options
     expected = observe(module, x, call, path="plain", dtype=torch.float64, training=training)
     actual = observe(module, x, call, training=training, **options)
     # Some gradients cancel exactly. Their rounding noise is judged against the size of a typical gradient.
+    # Outputs and statistics have none of the jumps that a flipped ReLU gives a gradient, so they stay close.
     typical = torch.stack([value.norm() for name, value in expected.items() if "gradient" in name]).median()
     for name, value in expected.items():
-        size = max(value.norm(), typical) if "gradient" in name else value.norm()
+        size, allowed = value.norm(), tolerance if "gradient" in name else min(tolerance, 0.02)
+        if "gradient" in name:
+            size = max(size, typical * (1 if size < 1e-6 * typical else 0.25))
         error = (actual[name] - value).norm()
-        assert error <= tolerance * size, f"{name}: off by {error:.2e} in {size:.2e}"
+        assert error <= allowed * size, f"{name}: off by {error:.2e} in {size:.2e}"

@@ -1,3 +1,6 @@
+import multiprocessing
+import sys
+
 import numpy as np
 import pytest
 import torch
@@ -90,6 +93,27 @@ def test_map_coordinates_keep_their_centimetres():
     assert farthest_points(pos[[0, 2, 1]], 2).tolist() == [0, 2]
 
 
+def test_a_stray_first_point_does_not_blur_map_coordinates():
+    cloud = np.random.default_rng(0).integers(0, 256, (300, 3)) / 128  # exact in any float type
+    pos = np.vstack([[0, 0, 0], cloud + np.array([500000, 4485513, 0])])
+    local = torch.tensor(cloud)
+    assert torch.equal(knn(pos, 8)[1:] - 1, plain.nearest(local, local, 8))
+    for far in pos, pos[1:]:
+        with pytest.raises(InputError, match="Subtract each cloud's minimum"):
+            build_pyramid(torch.tensor(far), None, PyramidLayout((8,)))
+
+
+def test_a_forked_process_can_search_too(use_threads):
+    use_threads(2)
+    pos = torch.rand(50_000, 3)
+    expected = knn(pos, 4)
+    fork = multiprocessing.get_context("fork")
+    child = fork.Process(target=lambda: sys.exit(not knn(pos, 4).equal(expected)))
+    child.start()
+    child.join()
+    assert child.exitcode == 0
+
+
 def test_no_points_give_no_rows():
     assert knn(torch.empty(0, 3), 4).shape == (0, 4)
     assert knn(torch.rand(5, 3), 4, queries=torch.empty(0, 3)).shape == (0, 4)
@@ -104,6 +128,8 @@ POS, TWO = torch.rand(4, 3), torch.tensor([0, 0, 1, 1])
     [
         (lambda: knn(torch.rand(4, 2), 1), r"shape \(points, 3\)"),
         (lambda: knn(POS, 0), "at least 1"),
+        (lambda: knn(POS, 2.5), "whole number"),
+        (lambda: knn(POS, 1, path="kernel"), "Unknown path"),
         (lambda: knn(POS * torch.nan, 1), "NaN"),
         (lambda: knn(POS, 1, queries=POS / 0), "queries holds NaN"),
         (lambda: knn(POS, 1, TWO.flip(0)), "Sort the points"),

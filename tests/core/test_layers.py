@@ -156,6 +156,13 @@ def test_a_lone_point_normalises_to_the_shift_and_leaves_no_statistics(path):
     assert torch.equal(norm.running_var, variance)
 
 
+def test_a_momentum_of_none_averages_the_batches():
+    norm = Norm(16, momentum=None)
+    for mean in 1, 2, 6:
+        norm(torch.full((4, 16), float(mean)))
+    torch.testing.assert_close(norm.running_mean, torch.full((16,), 3.0))
+
+
 def test_a_large_mean_hides_no_variance():
     x = 30_000 + torch.tensor([-1.0, 1.0]).repeat(16, 500).T  # such as a raw intensity
     torch.testing.assert_close(Norm(16)(x), (x > 30_000).float(), rtol=0, atol=0.01)

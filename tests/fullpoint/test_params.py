@@ -35,6 +35,12 @@ def test_the_hour_budget_is_five_million_points(read_changed):
     assert read_changed({"budget": "hour"}).experiment("s3dis_area1").recipe.points == 5_000_000
 
 
+@pytest.mark.parametrize("length", [{"epochs": 7}, {"steps": 7}])
+def test_a_runs_own_length_replaces_the_budgets(read_changed, length):
+    recipe = read_changed({"runs.s3dis_area1.changes": length}).experiment("s3dis_area1").recipe
+    assert recipe.points is None and getattr(recipe, *length) == 7
+
+
 def test_a_runs_changes_win_over_the_budget_and_the_budget_over_the_recipe(read_changed):
     params = read_changed({"budget": "smoke", "runs.s3dis_area1.changes": {"points": 9999}})
     recipe = params.experiment("s3dis_area1").recipe

@@ -4,6 +4,7 @@ import pytest
 import torch
 from torch.nn import functional as F
 
+from fullpoint.training.guard import FiniteGuard
 from fullpoint_core.geometry.pyramid import build_pyramid
 from fullpoint_core.networks.factory import create_model
 from tests.core.parity import observe, scramble
@@ -25,7 +26,9 @@ def trainer(network, sizes, half):
     """A function that takes one step on a fixed batch, whose pyramid is built here, and returns the loss."""
     pos, features, batch, labels = floors_and_walls(sizes)
     pyramid = build_pyramid(pos, batch, network.layout, network.path)
-    optimiser = torch.optim.AdamW(network.parameters(), 0.003)
+    optimiser = torch.optim.AdamW(network.parameters(), 0.003, fused=True)
+    guard = FiniteGuard().to(DEVICE)
+    guard.watch(network)
 
     def step():
         with torch.autocast(DEVICE, torch.bfloat16, enabled=half):
@@ -33,6 +36,7 @@ def trainer(network, sizes, half):
             loss = F.cross_entropy(network(pos, features, pyramid=pyramid.to(DEVICE)), labels)
         optimiser.zero_grad()
         loss.backward()
+        guard.check(optimiser, loss)
         optimiser.step()
         return loss.detach()
 

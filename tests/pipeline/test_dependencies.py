@@ -47,7 +47,6 @@ def test_prepare_lists_the_code_that_reads_rooms(sources_imported_by):
 def test_the_checkpoints_key_covers_all_that_training_imports_but_bookkeeping(sources_imported_by):
     bookkeeping = {
         "checkpoints",
-        "cloud",
         "documents",
         "ground",
         "hardware",

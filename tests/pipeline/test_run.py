@@ -19,11 +19,11 @@ def install(tmp_path, monkeypatch):
     log = tmp_path / "log"
 
     def create(folder, **options):
-        shutil.rmtree(folder, ignore_errors=True)
         (folder / "bin").mkdir(parents=True)
         (folder / "bin/pip").touch()
         (folder / "bin/python").write_text(
-            f"#!/bin/sh\necho pip >> '{log}'\ntest ! -e '{tmp_path}/offline'\n"
+            f"#!/bin/sh\necho pip >> '{log}'\ntest -e '{tmp_path}/killed' && kill -9 $$\n"
+            f"test ! -e '{tmp_path}/offline'\n"
         )
         (folder / "bin/python").chmod(0o755)
         log.write_text("create\n")
@@ -45,10 +45,23 @@ def test_it_installs_once_and_again_when_the_pins_change(install, tmp_path):
     assert install() == ["pip"]
 
 
-def test_an_unfinished_install_starts_afresh(install, tmp_path):
-    (tmp_path / "offline").touch()
+@pytest.mark.parametrize(("trouble", "recovery"), [("killed", ["create", "pip"]), ("offline", ["pip"])])
+def test_only_a_killed_install_starts_afresh(install, tmp_path, trouble, recovery):
+    (tmp_path / trouble).touch()
     with pytest.raises(SystemExit, match="the install failed"):
         install()
-    (tmp_path / "offline").unlink()
-    assert install() == ["create", "pip"]
+    (tmp_path / trouble).unlink()
+    assert install() == recovery
     assert install() == []
+
+
+@pytest.mark.parametrize("linked", [False, True])
+def test_someone_elses_environment_is_never_deleted(install, tmp_path, linked):
+    theirs = tmp_path / ("elsewhere" if linked else ".venv")
+    theirs.mkdir()
+    (theirs / "precious").touch()
+    if linked:
+        (tmp_path / ".venv").symlink_to(theirs)
+    with pytest.raises(SystemExit, match="Move it away"):
+        install()
+    assert (theirs / "precious").exists()

@@ -32,6 +32,7 @@ CODE_THAT_DECIDES_WEIGHTS = {
     "fullpoint_core": ["**/*.py"],
     "fullpoint_datasets": [
         "augmentation.py",
+        "cloud.py",
         "crops.py",
         "inputs.py",
         "prepared.py",
@@ -87,11 +88,20 @@ class CheckpointStore:
 def training_key(experiment: Experiment, data_fingerprint: str) -> str:
     settings = experiment.flat_settings()
     del settings["budget"]  # only a name: what it changed is in the recipe
+    settings.pop("network.recompute", None)  # the same weights, in less memory
     digest = hashlib.sha256(json.dumps([settings, data_fingerprint], sort_keys=True).encode())
     for source in deciding_sources():
-        # Through the parser and back, so that comments and layout do not count.
-        digest.update(ast.unparse(ast.parse(source.read_bytes())).encode())
+        digest.update(_bare_code(source).encode())
     return digest.hexdigest()[:16]
+
+
+def _bare_code(source: Path) -> str:
+    """Without comments, docstrings or layout."""
+    tree = ast.parse(source.read_bytes())
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and ast.get_docstring(node):
+            del node.body[0]
+    return ast.unparse(tree)
 
 
 def deciding_sources() -> list[Path]:

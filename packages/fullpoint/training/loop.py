@@ -12,6 +12,7 @@ from typing import Any
 
 import lightning
 import torch
+from lightning.fabric.plugins.environments import LightningEnvironment
 from torch import Tensor
 from torch.utils.data import DataLoader
 
@@ -77,6 +78,7 @@ class TrainingLoop(lightning.LightningModule):
                 accumulate_grad_batches=self.experiment.recipe.batches_per_step,
                 max_epochs=1,
                 barebones=True,
+                plugins=[LightningEnvironment()],  # one process, even inside a SLURM job of several tasks
             )
             try:
                 trainer.fit(self, loader)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import zip_longest
+from numbers import Integral
 
 import numpy as np
 import torch
@@ -28,13 +29,13 @@ def knn(
 
     `pos` is (N, 3), and `batch` the sorted (N,) cloud of each point. Without `queries` every point is a
     query, and finds itself. Ties go to the lowest index. A cloud of fewer than k points repeats its
-    neighbours in turn.
+    neighbours in turn. Distances are float32; float64 points are centred first.
 
     >>> knn(torch.tensor([[0.0, 0, 0], [1, 0, 0], [3, 0, 0]]), 2).tolist()
     [[0, 1], [1, 0], [2, 1]]
     """
-    if k < 1:
-        raise InputError(f"k must be at least 1, not {k}.")
+    if not isinstance(k, Integral) or k < 1:
+        raise InputError(f"k must be a whole number of at least 1, not {k}.")
     pos, sizes = _clouds(pos, batch, "pos", "batch")
     if queries is None:
         if query_batch is not None:
@@ -75,7 +76,7 @@ def farthest_points(
             f"count has {len(counts)} numbers for {len(sizes)} clouds. Give one, or one for each."
         )
     for cloud, (wanted, size) in enumerate(zip(counts, sizes, strict=True)):
-        if not 0 <= wanted <= size:
+        if not (isinstance(wanted, int) and 0 <= wanted <= size):
             raise InputError(
                 f"Cannot pick {wanted} of the {size} points of cloud {cloud}. Ask for 0 to {size}."
             )
@@ -95,8 +96,8 @@ def _tensor(array: Array) -> Tensor:
 
 
 def _float32(points: Tensor, counts: list[int], pos: Tensor, sizes: list[int]) -> Tensor:
-    """Wider types are measured from their cloud's first point, so that map coordinates keep their detail."""
+    """Wider types are measured from their cloud's median, so that map coordinates keep their detail."""
     if pos.dtype in (torch.float32, torch.float16, torch.bfloat16) or not len(points):
         return points.float()
-    firsts = np.repeat(np.cumsum([0, *sizes[:-1]]), counts)
-    return (points.double() - pos[firsts].double()).float()
+    pairs = zip(points.double().split(counts), pos.double().split(sizes), strict=True)
+    return torch.cat([own - cloud.median(0).values for own, cloud in pairs if len(own)]).float()

@@ -43,6 +43,7 @@ class Link(Movable):
 class Pyramid(Movable):
     """Levels hold their points in spatial order, so that gathering neighbours hits the cache."""
 
+    layout: PyramidLayout
     order: Tensor  # (N,) the caller's index of each point of the finest level
     places: Tensor  # (N,) the inverse of order
     levels: tuple[Level, ...]
@@ -57,7 +58,7 @@ def build_pyramid(pos: Tensor, batch: Tensor | None, layout: PyramidLayout, path
     sizes = [[size for size in cloud_sizes(batch, len(pos)) if size]]
     for _ in layout.neighbours[1:]:
         sizes.append([max(1, size // layout.ratio) for size in sizes[-1]])
-    points = pos.detach().float()
+    points = _rounded(pos.detach())
     index_type, device = index_for(points, path)
     points = points.to(device)
 
@@ -84,7 +85,20 @@ def build_pyramid(pos: Tensor, batch: Tensor | None, layout: PyramidLayout, path
         parents = coarse.nearest(fine, PARENTS, ordered=True)
         links.append(Link(pool, parents, _shares(levels[-2].pos, levels[-1].pos, parents)))
         fine, fine_rows = coarse, rows
-    return Pyramid(order, finest.places, tuple(levels), tuple(links)).to(pos.device)
+    return Pyramid(layout, order, finest.places, tuple(levels), tuple(links)).to(pos.device)
+
+
+def _rounded(pos: Tensor) -> Tensor:
+    """Networks read absolute positions, so moving a far-off cloud is its owner's choice."""
+    points = pos.float()
+    if pos.dtype == torch.float64:
+        lost, spread = (points - pos).abs().max(), (pos - pos.median(0).values).abs().amax(1).median()
+        if lost > 1e-3 and lost > 1e-6 * spread:  # a millimetre, which centring would have kept
+            raise InputError(
+                f"pos is so far from the origin that float32 moves points by {lost:.2g}. "
+                "Subtract each cloud's minimum first."
+            )
+    return points
 
 
 def _level(pos: Tensor, sizes: Sequence[int], near: Tensor) -> Level:

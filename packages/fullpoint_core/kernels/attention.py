@@ -20,8 +20,7 @@ from fullpoint_core.kernels.code import EdgeCode
 from fullpoint_core.kernels.norm import FoldedNorm
 from fullpoint_core.precision import full_precision, mixed_precision
 
-# A δ with more numbers is made again for the backward pass. That costs a tenth more time, and saves a third
-# of the memory.
+# On the CPU, a δ with more numbers is made again for the backward pass: a little time for much memory.
 KEEP_UP_TO = 6_000_000
 
 
@@ -73,7 +72,8 @@ class _Attend(torch.autograd.Function):
         ctx.first = FoldedNorm(first_norm, sums, edges.count)
         squeezed, sums = passes.squeeze(delta, ctx.first.table)
         ctx.second = FoldedNorm(second_norm, sums, edges.count, squeeze_bias)
-        ctx.save_for_backward(delta if delta.numel() <= KEEP_UP_TO else None, squeezed, *operands)
+        kept = delta.is_cuda or delta.numel() <= KEEP_UP_TO
+        ctx.save_for_backward(delta if kept else None, squeezed, *operands)
         return passes.blend(delta, squeezed, ctx.second.table)
 
     @staticmethod

@@ -8,12 +8,13 @@ SCALE, SHIFT, SLOPE, OFFSET = range(4)  # the rows of `FoldedNorm.table`
 
 def record(norm: nn.BatchNorm1d, mean: Tensor, variance: Tensor, count: int) -> None:
     """Update the running statistics as a forward pass over `count` rows with these moments would."""
-    assert norm.momentum is not None and norm.running_mean is not None and norm.running_var is not None
+    assert norm.running_mean is not None and norm.running_var is not None
     assert norm.num_batches_tracked is not None
     if count > 1:
-        norm.running_mean.lerp_(mean.detach().to(norm.running_mean), norm.momentum)
-        norm.running_var.lerp_(variance.detach().to(norm.running_var) * (count / (count - 1)), norm.momentum)
-        norm.num_batches_tracked.add_(1)
+        batches = norm.num_batches_tracked.add_(1)
+        share = 1 / int(batches) if norm.momentum is None else norm.momentum
+        norm.running_mean.lerp_(mean.detach().to(norm.running_mean), share)
+        norm.running_var.lerp_(variance.detach().to(norm.running_var) * (count / (count - 1)), share)
 
 
 class FoldedNorm:

@@ -30,7 +30,7 @@ class _Pool(torch.autograd.Function):
         ctx: Any, setting: tuple[Any, ...], gamma: Tensor, _: Tensor, features: Tensor, *code: Tensor
     ) -> Tensor:
         kernels, edges, half, norm = ctx.setting = setting
-        direction = torch.where(gamma < 0, -1.0, 1.0)
+        direction = torch.ones_like(gamma).copysign_(gamma)
         best, winners, sums = kernels.PoolingPasses(features, EdgeCode(*code), edges, half).forward(direction)
         ctx.norm = FoldedNorm(norm, sums, edges.count)
         out = torch.addcmul(ctx.norm.table[SHIFT], best, ctx.norm.table[SCALE]).relu_()

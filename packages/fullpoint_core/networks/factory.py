@@ -1,6 +1,6 @@
 """Networks by name."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
@@ -12,13 +12,19 @@ from fullpoint_core.layers.attention import VectorAttention
 from fullpoint_core.layers.downsampling import ShapeAwareDownsampling, TransitionDown
 from fullpoint_core.layers.position import FullPosition, LocalPosition, Position
 from fullpoint_core.networks.unet import UNet
-from fullpoint_core.paths import Path, use_path
+from fullpoint_core.paths import Path, check_path, use_path
 
 POSITIONS: dict[str, Callable[[int], Position]] = {"full": FullPosition, "local": LocalPosition}
 DOWNSAMPLINGS: dict[str, Callable[[int, int], nn.Module]] = {
     "sads": ShapeAwareDownsampling,
     "tds": TransitionDown,
 }
+
+
+def _choose(kind: str, name: str, choices: dict[str, Any]) -> Any:
+    if not isinstance(name, str) or name not in choices:
+        raise InputError(f"Unknown {kind} {name!r}. Choose from {', '.join(choices)}.")
+    return choices[name]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +41,9 @@ class Architecture:
     path: Path = "auto"
 
     def __post_init__(self) -> None:
+        _choose("position", self.position, POSITIONS)
+        _choose("downsampling", self.downsampling, DOWNSAMPLINGS)
+        check_path(self.path)
         for name, least in ("depths", 0), ("widths", 1), ("neighbours", 1):
             values = getattr(self, name)
             if not (
@@ -62,10 +71,8 @@ def create_model(
     >>> sum(weight.numel() for weight in create_model("fptransformer").parameters())
     10871141
     """
-    for option in options:
-        _choose("option", option, {field.name: field for field in fields(Architecture)})
-    design = replace(_choose("network", name, NETWORKS), **options)
-    position = _choose("position", design.position, POSITIONS)
+    design = design_of(name, options)
+    position = POSITIONS[design.position]
     network = _choose("task", task, TASKS)(
         in_channels,
         classes,
@@ -73,14 +80,15 @@ def create_model(
         depths=design.depths,
         layout=PyramidLayout(tuple(design.neighbours)),
         attention=lambda width: VectorAttention(width, width // design.sharing, position(width)),
-        downsampling=_choose("downsampling", design.downsampling, DOWNSAMPLINGS),
+        downsampling=DOWNSAMPLINGS[design.downsampling],
         recompute=design.recompute,
     )
     use_path(network, design.path)
     return network
 
 
-def _choose(kind: str, name: str, choices: dict[str, Any]) -> Any:
-    if name not in choices:
-        raise InputError(f"Unknown {kind} {name!r}. Choose from {', '.join(choices)}.")
-    return choices[name]
+def design_of(name: str, options: Mapping[str, Any]) -> Architecture:
+    """A named network with changed options, checked but not built."""
+    for option in options:
+        _choose("option", option, {field.name: field for field in fields(Architecture)})
+    return replace(_choose("network", name, NETWORKS), **options)

@@ -51,12 +51,15 @@ class UNet(Switchable):
         """(N, 3), (N, in_channels) and the sorted (N,) cloud index → (N, out_channels).
 
         A loader may build the pyramid ahead of time, with `build_pyramid(pos, batch, network.layout)`.
+        No gradient reaches `pos`.
         """
+        if not all(isinstance(x, Tensor) for x in (pos, features, pos if batch is None else batch)):
+            raise InputError("A network takes tensors. Convert arrays with torch.from_numpy.")
         expected = len(pos), self.stem.linear.in_features
         if features.shape != expected:
             raise InputError(f"features must have the shape {expected}, not {tuple(features.shape)}.")
         pyramid = pyramid or build_pyramid(pos, batch, self.layout, self.path)
-        if len(pyramid.order) != len(pos) or len(pyramid.levels) != len(self.encoder):
+        if len(pyramid.order) != len(pos) or pyramid.layout != self.layout:
             raise InputError("The pyramid was built for other points, or another network's layout.")
         with full_precision(features):  # the inputs include coordinates
             x = self.stem(features.index_select(0, pyramid.order).to(self.stem.linear.weight))

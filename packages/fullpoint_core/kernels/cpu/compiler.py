@@ -2,6 +2,7 @@
 
 import ctypes
 import hashlib
+import os
 import threading
 from collections.abc import Callable
 from pathlib import Path
@@ -31,8 +32,7 @@ def split(count: int, least: int = 1) -> list[tuple[int, int]]:
 def in_parallel(task: Callable[[int], object], parts: int) -> None:
     """Call `task(0)` … `task(parts - 1)` on the OpenMP threads that torch keeps warm.
 
-    A pool of our own would fight those threads, which spin after each torch operation. A loader worker has
-    one thread, so it never gets as far as OpenMP, which does not survive a fork.
+    A pool of our own would fight those threads, which spin after each torch operation.
     """
     if parts == 1:
         task(0)
@@ -45,7 +45,8 @@ def in_parallel(task: Callable[[int], object], parts: int) -> None:
     # ctypes swallows exceptions. A part that leaves no outcome was hit by Ctrl-C on its way in.
     outcomes: list[object] = [KeyboardInterrupt()] * parts
     job = task, outcomes
-    _spread(_RUN_PART, id(job), parts)
+    with _pool:  # without OpenMP, Numba has a pool that two callers at once would crash
+        _spread(_RUN_PART, id(job), parts)
     for outcome in outcomes:
         if isinstance(outcome, BaseException):
             raise outcome
@@ -61,7 +62,17 @@ def _run_part(job: tuple[Callable[[int], object], list[object]], part: int) -> N
 
 
 _RUN_PART = ctypes.cast(_run_part, ctypes.c_void_p).value
-_caller = threading.local()
+_caller, _pool = threading.local(), threading.Lock()
+
+
+def _leave_the_pool() -> None:
+    """OpenMP does not survive a fork, so a child works on one thread, as a loader worker does."""
+    if _spread.signatures:
+        torch.set_num_threads(1)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_leave_the_pool)
 
 
 @intrinsic

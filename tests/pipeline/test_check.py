@@ -1,0 +1,46 @@
+"""Mistakes in a late fold are found before the first one trains."""
+
+from pathlib import Path
+
+import pytest
+import yaml
+
+from fullpoint_core.errors import InputError
+from pipelines import check
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture
+def check_with(tmp_path, monkeypatch):
+    def run(changes, *targets):
+        params = yaml.safe_load((ROOT / "params.yaml").read_text())
+        params["data"]["s3dis"] = "data/generated/s3dis"
+        params["runs"]["s3dis_area6"] |= changes
+        (tmp_path / "params.yaml").write_text(yaml.safe_dump(params))
+        (tmp_path / "dvc.yaml").write_text((ROOT / "dvc.yaml").read_text())
+        monkeypatch.chdir(tmp_path)
+        return check.main(["repro", *targets])
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"network": "fptransfomer"}, "runs.s3dis_area6: Unknown network"),
+        ({"test": "Area_7"}, "no area 'Area_7'"),
+        ({"test": "Area_1"}, "second fold to test on Area_1"),
+        ({"options": {"classes": 5}}, "Unknown option 'classes'"),
+        ({"seed": 1}, "differ in seed"),
+    ],
+)
+def test_a_mistake_in_the_last_fold_is_named(check_with, changes, message):
+    with pytest.raises(InputError, match=message):
+        check_with(changes, "eval_s3dis_6fold")
+
+
+def test_one_fold_may_differ_unless_its_table_is_wanted(check_with):
+    check_with({"seed": 1}, "evaluate@s3dis_area6")
+    with pytest.raises(InputError, match="differ in seed"):
+        check_with({"seed": 1})
