@@ -70,6 +70,7 @@ stages:
         - packages/fullpoint_datasets/inputs.py
         - packages/fullpoint_datasets/prepared.py
         - packages/fullpoint_datasets/sampling.py
+        - packages/fullpoint_datasets/spill.py
         - packages/fullpoint_datasets/survey.py
         - packages/fullpoint_datasets/voxels.py
       outs:

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-HEIGHT = "height"  # the field that holds each point's height above the local ground
+POSITION, COLOUR = "position", "colour"
+HEIGHT = "height"  # also the field that holds each point's height above the local ground
+SWITCHES = (POSITION, HEIGHT, COLOUR)  # of `Inputs`. Any other input is a field
 
 _NEAR_GROUND = 0.16  # in network units: the band in which the second height channel changes
 _MOST_DEVIATIONS = 4.0  # a few glints must not swamp an intensity channel
@@ -40,8 +42,7 @@ class Inputs:
 
     @property
     def names(self) -> tuple[str, ...]:
-        switches = {"position": self.position, HEIGHT: self.height, "colour": self.colour}
-        return (*(name for name, used in switches.items() if used), *(field.name for field in self.fields))
+        return (*(name for name in SWITCHES if getattr(self, name)), *(field.name for field in self.fields))
 
     @property
     def channels(self) -> int:

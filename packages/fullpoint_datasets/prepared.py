@@ -71,12 +71,17 @@ class PreparedScenes:
             raise InputError(f"{path} is missing or damaged. {_CURE}") from None
 
 
-def write_scene(folder: Path, name: str, split: str, cloud: Cloud) -> SceneInfo:
+def write_scene(folder: Path, name: str, split: str, cloud: Cloud, precision: float = 0.001) -> SceneInfo:
     """Store one scene under `folder / name`. Threads may write different scenes at once."""
     if len(cloud) == 0 or not np.isfinite(cloud.xyz).all():
         raise InputError(f"Scene {name} is empty or has coordinates that are not finite. Remove them.")
     origin = tuple(float(column.min()) for column in cloud.xyz.T)
     arrays = {"xyz": (cloud.xyz - origin).astype(np.float32, order="C")}
+    if not np.spacing(extent := arrays["xyz"].max()) <= precision:
+        raise InputError(
+            f"Scene {name} spans {extent:g} units, too far to store it to within {precision:g}. "
+            "Remove stray points, or split it."
+        )
     if cloud.rgb is not None:
         arrays["rgb"] = np.rint(cloud.rgb * 255).astype(np.uint8, order="C")
     arrays |= {f"field_{i}": np.ascontiguousarray(values) for i, values in enumerate(cloud.fields.values())}

@@ -1,20 +1,23 @@
-"""One pass over a scan of any size, to learn its extent, its spacing and what its fields hold."""
+"""One reading of a scan of any size, to learn its extent, its spacing and what its fields hold."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
 from fullpoint_core.geometry.api import knn
 from fullpoint_datasets.cloud import Cloud
-from fullpoint_datasets.ground import COLUMN_VOXELS, columns_of
+from fullpoint_datasets.ground import COLUMN_VOXELS, upright_columns
+from fullpoint_datasets.spill import spill_in
 
 FEWEST_TO_JUDGE = 64  # fewer points have no spacing to speak of
 
 _PROBES = 512
 _NEIGHBOURS = 16  # enough to see across scan lines and past doubled points
 _SAMPLE_POINTS = 20_000
+_XYZ = np.dtype((np.float64, 3))
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,53 +30,59 @@ class Survey:
     sample: Cloud  # points drawn evenly from the whole scan
 
 
-def survey(chunks: Iterable[Cloud], points: int) -> Survey:
-    """`points` is the length of all the chunks together."""
+def survey(chunks: Iterable[Cloud], points: int, scratch: Path | None = None) -> Survey:
+    """`points` is the length of all the chunks together.
+
+    A point's neighbours may lie in any chunk, so the coordinates wait in a temporary file under `scratch`.
+    """
     rng = np.random.default_rng(0)
     low, high, finite = np.full(3, np.inf), np.full(3, -np.inf), 0
-    samples: list[Cloud] = []
-    probes: _Probes | None = None
-    for chunk in chunks:
-        chunk = chunk.where(chunk.finite)
-        if not len(chunk):
-            continue
-        finite += len(chunk)
-        low = np.minimum(low, [column.min() for column in chunk.xyz.T])
-        high = np.maximum(high, [column.max() for column in chunk.xyz.T])
-        share = min(len(chunk), math.ceil(len(chunk) * _SAMPLE_POINTS / points))
-        samples.append(chunk.take(rng.choice(len(chunk), share, replace=False)))
-        probes = probes or _Probes(chunk.xyz, rng)
-        probes.meet(chunk.xyz)
+    samples, probes, places = [], [], []
+    with spill_in(scratch) as spill:
+        for chunk in chunks:
+            share = len(chunk) / max(points, 1)
+            chunk = chunk.where(chunk.finite)
+            if not len(chunk):
+                continue
+            finite += len(chunk)
+            low = np.minimum(low, [column.min() for column in chunk.xyz.T])
+            high = np.maximum(high, [column.max() for column in chunk.xyz.T])
+            drawn = min(len(chunk), math.ceil(len(chunk) * _SAMPLE_POINTS / points))
+            samples.append(chunk.take(rng.choice(len(chunk), drawn, replace=False)))
+            probes.append(chunk.xyz[rng.integers(len(chunk), size=math.ceil(share * _PROBES))])
+            places.append((spill.put(chunk.xyz), len(chunk)))
+        if not finite:
+            return Survey(0, np.zeros(3), np.zeros(3), None, 0.0, Cloud(np.empty((0, 3))))
 
-    if probes is None:
-        return Survey(0, np.zeros(3), np.zeros(3), None, 0.0, Cloud(np.empty((0, 3))))
-    spacing = probes.spacing() if finite >= FEWEST_TO_JUDGE else None
-    tallness = _tallness(probes.source - low, spacing) if spacing else 0.0
+        def again() -> Iterator[np.ndarray]:
+            return (spill.get(*place, _XYZ) for place in places)
+
+        spacing = _spacing(again(), np.concatenate(probes)) if finite >= FEWEST_TO_JUDGE else None
+        tallness = _tallness((xyz - low for xyz in again()), spacing) if spacing else 0.0
     return Survey(finite, low, high, spacing, tallness, Cloud.joined(samples))
 
 
-class _Probes:
-    """Points of the first chunk, and how near their neighbours in every chunk are, in any file order."""
-
-    def __init__(self, xyz: np.ndarray, rng: np.random.Generator) -> None:
-        self.source = xyz
-        self.xyz = xyz[rng.integers(len(xyz), size=_PROBES)]
-        self.distances = np.empty((_PROBES, 0))
-
-    def meet(self, xyz: np.ndarray) -> None:
-        near = knn(xyz, min(_NEIGHBOURS + 1, len(xyz)), queries=self.xyz).numpy()
-        distances = np.linalg.norm(xyz[near] - self.xyz[:, None], axis=2)
-        self.distances = np.sort(np.hstack([self.distances, distances]), axis=1)[:, : _NEIGHBOURS + 1]
-
-    def spacing(self) -> float | None:
-        radii = self.distances[:, -1]
-        radii = radii[radii > 0]  # scanners pile up their failed shots at one spot
-        return float(np.median(radii)) * math.sqrt(math.pi / _NEIGHBOURS) if len(radii) else None
+def _spacing(chunks: Iterable[np.ndarray], probes: np.ndarray) -> float | None:
+    distances = np.empty((len(probes), 0))
+    for xyz in chunks:
+        near = knn(xyz, min(_NEIGHBOURS + 1, len(xyz)), queries=probes).numpy()
+        found = np.linalg.norm(xyz[near] - probes[:, None], axis=2)
+        distances = np.sort(np.hstack([distances, found]), axis=1)[:, : _NEIGHBOURS + 1]
+    radii = distances[:, -1]
+    radii = radii[radii > 0]  # scanners pile up their failed shots at one spot
+    return float(np.median(radii)) * math.sqrt(math.pi / _NEIGHBOURS) if len(radii) else None
 
 
-def _tallness(xyz: np.ndarray, spacing: float) -> float:
+def _tallness(chunks: Iterable[np.ndarray], spacing: float) -> float:
     """Measured in narrow columns, so that a hillside does not count as tall."""
-    columns, _ = columns_of(xyz, COLUMN_VOXELS * spacing)
-    z = xyz[:, 2][columns.members]
-    spans = np.maximum.reduceat(z, columns.starts) - np.minimum.reduceat(z, columns.starts)
-    return float(np.quantile(spans, 0.9))
+    width = COLUMN_VOXELS * spacing
+    bottoms = tops = np.empty((0, 3))  # of the columns so far
+    for chunk in chunks:
+        xyz = np.vstack([bottoms, tops, chunk])
+        columns, places = upright_columns(xyz, width)
+        z = xyz[:, 2][columns.members]
+        bottoms, tops = (
+            np.column_stack([(places + 0.5) * width, extreme.reduceat(z, columns.starts)])
+            for extreme in (np.minimum, np.maximum)
+        )
+    return float(np.quantile(tops[:, 2] - bottoms[:, 2], 0.9))

@@ -1,22 +1,26 @@
 """A scan of any size and point order, thinned and regrouped on disk into tiles that fit in memory."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from fullpoint_datasets.cloud import Cloud
-from fullpoint_datasets.ground import COLUMN_VOXELS, REACH_COLUMNS, columns_of, heights_above_ground
+from fullpoint_datasets.ground import COLUMN_VOXELS, REACH_COLUMNS, heights_above_ground, upright_columns
 from fullpoint_datasets.inputs import HEIGHT
 from fullpoint_datasets.spill import Spill
-from fullpoint_datasets.voxels import Voxels, voxelize
+from fullpoint_datasets.voxels import MOST_VOXELS, Voxels, voxelize
 
 # A tile is a rectangle of blocks with a margin of one block, which holds all that its heights depend on.
 BLOCK_VOXELS = COLUMN_VOXELS * REACH_COLUMNS
+WIDEST_VOXELS = 2**14  # across which float32 still keeps a thousandth of a voxel
 
 # Coordinates are counted in whole ticks from the scan's corner, so its place on the map changes nothing.
 _TICKS_PER_VOXEL = 1024
 _OFF_GRID = 0.382  # keeps the round coordinates of real files away from the edges of ticks
+_MIXERS = np.array([0x61C8864680B583EB, 0x3C79AC492BA7B653, 0x1C69B3F74AC4AE35])  # large and odd
+_LOT_BITS = 36  # which leaves 27 of an int64 for the ticks across a tile
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +32,7 @@ class Tile:
 
 
 class TileStore:
-    """Keeps the first point of each cell, where a cell is a voxel cut `fineness` times along each axis."""
+    """Keeps one point of each cell, where a cell is a voxel cut `fineness` times along each axis."""
 
     def __init__(self, spill: Spill, corner: np.ndarray, voxel_size: float, fineness: int = 1) -> None:
         self._spill, self._corner, self._voxel_size = spill, corner, voxel_size
@@ -42,8 +46,8 @@ class TileStore:
             return np.empty(0, np.int64)
         ticks = np.floor((chunk.xyz - self._corner) * (_TICKS_PER_VOXEL / self._voxel_size) + _OFF_GRID)
         cells = self._cells_of(ticks)
-        kept = cells.nth_points(0)
-        blocks, places = columns_of(ticks.take(kept, axis=0), BLOCK_VOXELS * _TICKS_PER_VOXEL)
+        kept = _drawn(cells, _lots(ticks))
+        blocks, places = upright_columns(ticks.take(kept, axis=0), BLOCK_VOXELS * _TICKS_PER_VOXEL)
 
         self._coloured, self._field_names = chunk.rgb is not None, tuple(chunk.fields)
         columns = [ticks, *chunk.fields.values(), *([] if chunk.rgb is None else [chunk.rgb])]
@@ -67,19 +71,42 @@ class TileStore:
         numbers, ticks, *values = (np.ascontiguousarray(records[name]) for name in self._dtype.names or ())
         del records
 
-        # Back in the file's order, a cell that several chunks reached keeps the point that one chunk would.
+        # A cell that several chunks reached keeps the point that one chunk would.
         order = numbers.argsort()
-        cells = self._cells_of(ticks.take(order, axis=0))
-        kept = order[cells.nth_points(0)]
+        cells, lots = self._cells_of(ticks.take(order, axis=0)), _lots(ticks)
+        kept = order[_drawn(cells, lots[order])]
+
+        # Crops and the network break ties by position in the array, so that must not follow the file's.
+        x = ticks[kept, 0]
+        by_x = ((x - x.min()).astype(np.int64) << _LOT_BITS | lots[kept]).argsort()
+        kept, place_of_cell = kept[by_x], np.empty_like(by_x)
+        place_of_cell[by_x] = np.arange(len(by_x))
+
         xyz = ticks.take(kept, axis=0) * (self._voxel_size / _TICKS_PER_VOXEL)
         values = [column.take(kept, axis=0) for column in values]
         rgb = values.pop() if self._coloured else None
         fields = dict(zip(self._field_names, values, strict=True))
         fields[HEIGHT] = heights_above_ground(xyz, self._voxel_size)
-        return Tile(Cloud(xyz, rgb, fields), in_core[kept], numbers[order], cells.of_point)
+        return Tile(Cloud(xyz, rgb, fields), in_core[kept], numbers[order], place_of_cell[cells.of_point])
 
     def _cells_of(self, ticks: np.ndarray) -> Voxels:
-        return voxelize(np.floor(ticks / self._ticks_per_cell), 1.0)
+        cells = np.floor(ticks / self._ticks_per_cell)
+        if math.prod(np.ptp(axis) + 1 for axis in cells.T) >= MOST_VOXELS:  # a stray: close up the gaps
+            cells = np.column_stack([np.unique(axis, return_inverse=True)[1] for axis in cells.T])
+        return voxelize(cells, 1.0)
+
+
+def _lots(ticks: np.ndarray) -> np.ndarray:
+    """(N,) numbers that look random, but follow from each point's position."""
+    return (ticks.astype(np.int64) @ _MIXERS >> (64 - _LOT_BITS)) & (2**_LOT_BITS - 1)
+
+
+def _drawn(cells: Voxels, lots: np.ndarray) -> np.ndarray:
+    """(V,) each cell's point with the lowest lot: the same in any order, and biased to no side."""
+    count = len(lots)
+    lowest = np.minimum.reduceat(lots[cells.members], cells.starts)
+    winners = np.where(lots == lowest[cells.of_point], np.arange(count), count)
+    return np.minimum.reduceat(winners[cells.members], cells.starts)
 
 
 def _records(numbers: np.ndarray, columns: list[np.ndarray], rows: np.ndarray) -> np.ndarray:
@@ -97,11 +124,14 @@ def _rectangles(places: np.ndarray, counts: np.ndarray, most: int) -> Iterator[t
     if not len(places):
         return
     low, high = places.min(axis=0), places.max(axis=0)
-    if counts.sum() <= most or (low == high).all():
+    along = places[:, (high - low).argmax()]
+    if np.ptp(along) * BLOCK_VOXELS >= WIDEST_VOXELS:
+        middle = (along.min() + along.max()) // 2  # parts a stray from the scan, and leaves the scan whole
+    elif counts.sum() > most and np.ptp(along):
+        middle = np.quantile(along, 0.5, weights=counts, method="inverted_cdf")
+    else:
         yield low, high
         return
-    along = places[:, (high - low).argmax()]
-    middle = np.quantile(along, 0.5, weights=counts, method="inverted_cdf")
     first = along <= min(middle, along.max() - 1)
     for half in first, ~first:
         yield from _rectangles(places[half], counts[half], most)

@@ -8,6 +8,8 @@ import numpy as np
 
 from fullpoint_core.errors import InputError
 
+MOST_VOXELS = 2**62  # in the box around a cloud, empty ones too
+
 _UNMOVED = np.eye(3)
 _EMPTY = -1
 _GOLDEN = -0x61C8864680B583EB  # 2⁶⁴ / φ, as an int64
@@ -40,7 +42,7 @@ def voxelize(xyz: np.ndarray, voxel_size: float, move: np.ndarray = _UNMOVED) ->
     if not finite:
         raise InputError("The cloud has coordinates that are not finite. Remove those points.")
     shape = np.floor((high - low) / voxel_size) + 1
-    if math.prod(shape.tolist()) >= 2**62:
+    if math.prod(shape.tolist()) >= MOST_VOXELS:
         raise InputError(
             f"The cloud spans {(high - low).max():g} units, too many voxels of {voxel_size:g} to number. "
             "Remove far outliers, check the units, or use larger voxels."

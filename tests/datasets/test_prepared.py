@@ -23,6 +23,11 @@ def test_georeferenced_points_and_any_fields_come_back(tmp_path):
     np.testing.assert_equal(cloud.fields, fields)
 
 
+def test_a_scene_too_wide_for_float32_is_refused(tmp_path):
+    with pytest.raises(InputError, match="stray points"):
+        stored(tmp_path, Cloud([[0, 0, 0], [583_000.01, 4_485_513.72, 12]]))
+
+
 def test_every_8_bit_colour_is_kept_exactly(tmp_path):
     rgb = np.repeat(np.arange(256, dtype=np.float32) / 255, 3).reshape(256, 3)
     store = stored(tmp_path, Cloud(np.zeros((256, 3)), rgb))

@@ -67,6 +67,30 @@ def test_the_spacing_is_the_whole_scans_and_tallness_ignores_the_hill(chunks):
     assert 7 < found.tallness < 10
 
 
+def test_the_survey_does_not_depend_on_which_part_comes_first():
+    rng = np.random.default_rng(0)
+    dense, sparse = rng.random((5000, 3)) * [2, 2, 0], village(15_000).xyz + np.array([10, 0, 0])
+    first, last = (
+        survey(chunks_of(Cloud(np.vstack(parts)), 4), 20_000) for parts in ((dense, sparse), (sparse, dense))
+    )
+    assert first.spacing == pytest.approx(last.spacing, rel=0.05) == pytest.approx(0.8, rel=0.1)
+    assert first.tallness == last.tallness == 8
+
+
+def test_a_stray_at_the_origin_gets_a_tile_of_its_own_even_with_small_voxels():
+    room = village(2000).xyz / 20 + np.array([583_000, 4_485_000, 210])
+    with spill_in(None) as spill:
+        store = TileStore(spill, np.zeros(3), voxel_size=0.005)
+        store.add(Cloud(np.vstack([room, [0, 0, 0]])))
+        stray, rest = store.tiles(10**6)
+    assert len(stray.cloud) == 1 and rest.core.sum() > 1990
+
+
+def test_a_missing_height_is_not_the_ground_of_a_small_scan():
+    xyz = np.vstack([np.random.default_rng(0).random((500, 3)) * [10, 10, 0], [5, 5, -9999]])
+    assert not heights_above_ground(xyz, 0.25)[:-1].any()
+
+
 @settings(max_examples=40)
 @given(st.integers(1, 600), st.sampled_from([1, 2, 63, 500]), st.sampled_from([0, 1, 3]), st.floats(0.1, 1))
 def test_every_core_point_has_full_weight_in_a_crop_within_the_limit(count, size, decimals, share):

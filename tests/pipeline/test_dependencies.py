@@ -53,6 +53,7 @@ def test_the_checkpoints_key_covers_all_that_training_imports_but_bookkeeping(so
         "model_folder",
         "output",
         "progress",
+        "spill",
         "survey",
         "tracking",
         "validation",
