@@ -10,7 +10,7 @@ import typer
 from typer import Argument, Option
 
 from fullpoint.threads import share_cores
-from fullpoint_core.errors import InputError
+from fullpoint_core.errors import InputError, file_error_text
 
 app = typer.Typer(
     add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False
@@ -91,7 +91,9 @@ def predict(
     set_classification: Annotated[
         bool, Option("--set-classification", help="Also put the labels in the classification field.")
     ] = False,
-    overwrite: Annotated[bool, Option("--overwrite", help="Replace files at --out. Never an input.")] = False,
+    overwrite: Annotated[
+        bool, Option("--overwrite", help="Replace earlier outputs. Never another file.")
+    ] = False,
     units: Units = None,
     force: Force = False,
     device: Device = "auto",
@@ -178,4 +180,4 @@ def main() -> None:
     except InputError as error:
         sys.exit(f"error: {error}")
     except OSError as error:
-        sys.exit(f"error: {error.filename or 'A file'} cannot be used: {error.strerror or error}.")
+        sys.exit(f"error: {file_error_text(error)}")

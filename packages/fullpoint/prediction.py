@@ -88,7 +88,7 @@ class Model:
                 masks.append((np.packbits(finite), len(chunk)))
                 yield only_inputs(chunk, preprocessing.inputs, scan.path).where(finite)
 
-        found = survey(finite_chunks(), scan.points)
+        found = survey(finite_chunks(), scan.points, scratch)
         if not force:
             check_scan(found, preprocessing, scan.path)
         if not quick and found.points:

@@ -16,10 +16,14 @@ METRES_IN = {
 }
 
 
-def in_metres(scan: Scan, units: str | None = None) -> Scan:
-    """The scan, converted as it is read. `units` overrides what the file states."""
+def check_units(units: str | None) -> None:
     if units is not None and units not in METRES_IN:
         raise InputError(f"There is no unit {units!r}. Choose from {', '.join(METRES_IN)}.")
+
+
+def in_metres(scan: Scan, units: str | None = None) -> Scan:
+    """The scan, converted as it is read. `units` overrides what the file states."""
+    check_units(units)
     if scan.geographic and units is None:
         raise InputError(f"{scan.path} is in degrees ({scan.crs}). Project it first, to UTM for example.")
     across, up = (METRES_IN[units],) * 2 if units else scan.metres_per_unit or (1.0, 1.0)

@@ -3,3 +3,7 @@
 
 class InputError(ValueError):
     """Bad input. The message names the file or setting and the cure, and is shown without a traceback."""
+
+
+def file_error_text(error: OSError) -> str:
+    return f"{error.filename or 'A file'} cannot be used: {error.strerror or error}."

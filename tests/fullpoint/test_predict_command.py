@@ -12,7 +12,12 @@ from laspy.vlrs.known import WktCoordinateSystemVlr
 
 import fullpoint as fp
 from fullpoint import prediction, predictor
+from fullpoint.compatibility import check_scan
+from fullpoint.scans.labelling import label_files
 from fullpoint_core.errors import InputError
+from fullpoint_datasets.formats import las
+from fullpoint_datasets.inputs import ScaledField
+from fullpoint_datasets.survey import survey
 
 FOOT = 0.3048
 IN_FEET = (
@@ -67,6 +72,86 @@ def test_an_input_is_never_replaced(fullpoint, village_model, villages, out):
         "predict", village_model, source, "--out", out, "--overwrite", fails=True
     )
     assert Path("scans/tile_0.laz").read_bytes() == (villages / "tile_0.laz").read_bytes()
+
+
+def test_originals_where_the_output_goes_are_inputs(fullpoint, village_model, villages):
+    Path("scans/new").mkdir(parents=True)
+    shutil.copy(villages / "tile_0.laz", "scans/a.laz")
+    original = Path(shutil.copy(villages / "tile_1.laz", "scans/new/a.laz"))
+    for source in "scans", "scans/a.laz":
+        said = fullpoint("predict", village_model, source, "--out", "scans/new", "--overwrite", fails=True)
+        assert "never replaced" in said
+    assert original.read_bytes() == (villages / "tile_1.laz").read_bytes()
+    original.rename("scans/new/b.laz")
+    fullpoint("predict", village_model, "scans", "--out", "scans/new")
+    assert Path("scans/new/new/b.laz").exists()
+
+
+@pytest.mark.parametrize(("name", "suffix"), [("confidence", "laz"), ("prediction", "ply")])
+def test_a_scans_own_field_is_kept_under_another_name(
+    fullpoint, village_model, scan, monkeypatch, name, suffix
+):
+    monkeypatch.setattr(las, "CHUNK_POINTS", 3000)
+    own = np.arange(len(scan), dtype=np.uint16)
+    fp.write(replace(scan, fields=scan.fields | {name: own}), f"0.{suffix}")
+    assert f"original_{name}" in fullpoint("predict", village_model, f"0.{suffix}", "--out", f"1.{suffix}")
+    assert "original" not in fullpoint("predict", village_model, f"1.{suffix}", "--out", f"2.{suffix}")
+    fields = fp.read(f"2.{suffix}").fields
+    assert [field for field in fields if "original" in field] == [f"original_{name}"]
+    np.testing.assert_array_equal(fields[f"original_{name}"], own, strict=True)
+
+
+def test_a_folder_that_cannot_be_made_fails_only_its_scans(fullpoint, village_model, villages):
+    shutil.copytree(villages, "scans/a")
+    shutil.copy(villages / "tile_0.laz", "scans/z.laz")
+    Path("out").mkdir()
+    Path("out/a").touch()
+    assert "3 of 4 scans failed" in fullpoint("predict", village_model, "scans", "--out", "out", fails=True)
+    assert Path("out/z.laz").exists()
+
+
+def test_points_that_are_not_finite_keep_their_class(fullpoint, village_model, scan):
+    holed = scan.take(np.arange(len(scan)))
+    holed.xyz[:5], holed.fields["classification"][:5] = np.nan, 7
+    fp.write(holed, "holed.ply")
+    fullpoint("predict", village_model, "holed.ply", "--out", "out.laz", "--set-classification")
+    out = fp.read("out.laz").fields
+    assert out["classification"].tolist() == [7] * 5 + out["prediction"][5:].tolist()
+
+
+def test_codes_too_large_for_the_classification_are_refused_before_labelling(model, villages, tmp_path):
+    laspy.convert(laspy.read(villages / "tile_0.laz"), point_format_id=1).write(tmp_path / "old.las")
+    card = replace(model.card, labelling=replace(model.card.labelling, codes=(2, 5, 64)))
+    targets = {tmp_path / "old.las": tmp_path / "out.las"}
+    with pytest.raises(InputError, match="up to 31, and the model has 64"):
+        label_files(prediction.Model(card, model.network), targets, set_classification=True)
+
+
+@pytest.mark.parametrize("stray", [(0, 0, 0), (583_010, 4_485_010, -32768), (583_010, 4_485_010, 1e7)])
+def test_a_stray_point_does_not_harm_the_others(model, scan, stray):
+    labels = model.predict(replace(scan, xyz=np.vstack([stray, scan.xyz[1:]]))).labels
+    assert accuracy(labels, scan) > accuracy(model.predict(scan).labels, scan) - 0.02
+
+
+def test_feet_are_noticed_however_large_the_voxel(model, scan):
+    coarse = replace(model.card.preprocessing, voxel_size=2.0)
+    with pytest.raises(InputError, match="--units"):
+        check_scan(survey([replace(scan, xyz=scan.xyz / FOOT)], len(scan)), coarse, "it")
+
+
+@pytest.mark.parametrize("second_returns", [0, 3])
+def test_a_scan_of_single_returns_is_accepted(model, scan, second_returns):
+    inputs = replace(model.card.preprocessing.inputs, fields=(ScaledField("return_number", 1.3, 0.6),))
+    returns = 1.0 + (np.arange(len(scan)) < second_returns)
+    found = survey([fp.Cloud(scan.xyz, fields={"return_number": returns})], len(scan))
+    check_scan(found, replace(model.card.preprocessing, inputs=inputs), "it")
+
+
+def test_evaluate_takes_zeros_for_a_class_except_in_las(fullpoint, village_model, scan):
+    for name in "zeros.ply", "zeros.las":
+        fp.write(replace(scan, fields=scan.fields | {"classification": np.zeros(len(scan), np.uint8)}), name)
+    assert "0 (not learned)" in fullpoint("evaluate", village_model, "zeros.ply")
+    assert "no class labels" in fullpoint("evaluate", village_model, "zeros.las", fails=True)
 
 
 def test_one_bad_file_is_reported_and_the_rest_finish(fullpoint, village_model, villages, scan):
@@ -146,6 +231,12 @@ def test_chunks_change_nothing_and_tiles_leave_no_seams(model, village, monkeypa
     assert np.abs(tiled.confidence - whole.confidence)[from_edge < 0.5].mean() < 0.03
 
 
+def test_the_order_of_the_points_changes_nothing(model, scan):
+    order = np.random.default_rng(0).permutation(len(scan))
+    shuffled, plain = model.predict(scan.take(order)), model.predict(scan)
+    np.testing.assert_array_equal(shuffled.confidence, plain.confidence[order])
+
+
 def test_evaluate_scores_every_point_and_counts_unknown_classes_as_errors(fullpoint, village_model, scan):
     codes = scan.fields["classification"].copy()
     codes[:100] = 9
@@ -166,6 +257,9 @@ def test_info_describes_scans_and_models(fullpoint, village_model, villages):
     ("arguments", "message"),
     [
         ("info missing.laz", "missing.laz"),
+        ("info nope", "nope does not exist"),
+        ("train nope --out model", "nope does not exist"),
+        ("predict MODEL SCANS/tile_0.laz --out o.lsa", "no format that can be written"),
         ("info .", "holds no scans"),
         ("predict . SCANS --out out", "is not a model"),
         ("predict MODEL SCANS --out one.laz", "Give --out a folder"),
@@ -184,6 +278,12 @@ def test_bad_input_gets_a_message(fullpoint, village_model, villages, arguments,
         for word in arguments.split()
     ]
     assert message in fullpoint(*words, fails=True)
+
+
+@pytest.mark.parametrize("command", ["train --out new", "predict MODEL --out new", "evaluate MODEL"])
+def test_a_bad_unit_is_named_once(fullpoint, village_model, villages, command):
+    words = [village_model if word == "MODEL" else word for word in command.split()]
+    assert fullpoint(*words, villages, "--units", "feet", fails=True).count("no unit") == 1
 
 
 def test_help_loads_no_large_library():

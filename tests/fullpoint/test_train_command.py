@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -14,11 +15,13 @@ import torch
 from filelock import FileLock
 
 import fullpoint as fp
+from fullpoint.scans.description import print_plan
 from fullpoint.scans.plan import make_plan
 from fullpoint.scans.preparation import prepare
 from fullpoint.scans.wishes import Wishes
 from fullpoint.training import schedules
 from fullpoint.training.tasks import balancing_weights
+from fullpoint_core.errors import InputError
 
 # Its clock gains a minute whenever the schedule looks at it, and it dies after its third checkpoint.
 KILLED_COMMAND = """
@@ -56,7 +59,7 @@ def test_without_configuration_it_learns_the_users_classes(village_model, villag
 def test_it_says_what_it_chose_and_logs_to_mlflow(fullpoint, villages, mlflow_client):
     options = ("--ignore", "tree", "--names", "5=tree,6=[bold]roof?", "--network", "point_transformer")
     said = fullpoint("train", villages, "--out", "model", "--steps", 2, "--voxel-size", 0.5, *options)
-    for fact in "a corner of tile_", "classification", "6=[bold]roof?", "50 cm", "point_transformer, small":
+    for fact in "corner of tile_", "classification", "6=[bold]roof?", "50 cm", "point_transformer, small":
         assert fact in said
     assert fp.load("model").codes == (2, 6)
     (run,) = mlflow_client.search_runs([mlflow_client.get_experiment_by_name("scans").experiment_id])
@@ -126,6 +129,100 @@ def test_whole_files_are_held_out_but_not_those_with_a_rare_class(village, tmp_p
     holdout = plan_for(tmp_path, seed=seed).holdout
     assert [scan.scan.path.stem for scan in holdout.validation] in (["0"], ["1"])
     assert (len(holdout.training), holdout.corner) == (7, None)
+
+
+def points_by_class(plan, folder, split):
+    data = prepare(plan, folder / "prepared")
+    labels = np.concatenate([data.load(s).fields["label"] for s in data.scenes if s.split == split])
+    return dict(zip(plan.labelling.codes, np.bincount(labels[labels >= 0], minlength=9), strict=False))
+
+
+@pytest.mark.parametrize("outwards", [(-1, -1), (-1, 1), (1, -1), (1, 1)])
+def test_the_corner_spares_a_rare_class(village, tmp_path, outwards):
+    cloud = village(0)
+    cloud.fields["classification"][np.argsort(cloud.xyz[:, :2] @ outwards)[-5:]] = 9
+    fp.write(cloud, tmp_path / "scan.las")
+    assert points_by_class(plan_for(tmp_path), tmp_path, "validation")[9] == 0
+
+
+def test_the_corner_of_a_partly_labelled_scan_has_labels(village, tmp_path):
+    cloud = village(0, side=60)
+    cloud.fields["classification"][np.abs(cloud.xyz[:, 0] - 583_030) > 10] = 0
+    fp.write(cloud, tmp_path / "scan.las")
+    plan = plan_for(tmp_path, ignore="0")
+    held = points_by_class(plan, tmp_path, "validation")
+    assert all(0 < held[code] < plan.counts[code] / 3 for code in (2, 5, 6))
+
+
+def test_a_class_that_only_validation_has_is_named(villages, village, tmp_path, capsys):
+    cloud = village(7)
+    cloud.fields["classification"][:50] = 9
+    fp.write(cloud, tmp_path / "val.las")
+    prepare(plan_for(villages, val=tmp_path / "val.las"), tmp_path / "prepared")
+    said = capsys.readouterr().out
+    assert "Class 9 has no training points" in said and said.count("no training points") == 1
+
+
+def test_copies_are_left_out(fullpoint, villages, village_model, capsys):
+    shutil.copytree(villages, "scans")
+    shutil.copy(villages / "tile_2.laz", "val.laz")
+    fullpoint("predict", village_model, "scans", "--out", "scans/labelled", "--set-classification")
+    training = plan_for(Path("scans"), val=Path("val.laz")).holdout.training
+    assert [scan.scan.path.as_posix() for scan in training] == ["scans/tile_0.laz", "scans/tile_1.laz"]
+    assert capsys.readouterr().out.count("has the same points as") == 4
+
+
+@pytest.mark.parametrize("stray", [(0, 0, 0), (583_010, 4_485_010, -1e7)])
+def test_a_stray_point_costs_the_prepared_scenes_no_precision(village, tmp_path, stray):
+    cloud = village(0)
+    cloud.xyz[0] = stray
+    fp.write(cloud, tmp_path / "scan.ply")
+    data = prepare(plan_for(tmp_path), tmp_path / "prepared")
+    stored = data.load(next(scene for scene in data.scenes if scene.split == "training"))
+    assert len(np.unique(stored.xyz[:, 1])) > 0.9 * len(stored) > 5000
+    assert len(np.unique(stored.xyz[:, 2])) > 500
+    assert np.abs(stored.fields["height"]).max() < 10
+
+
+def test_starting_from_a_model_of_the_same_classes_keeps_its_choices(
+    fullpoint, villages, mlflow_client, capsys
+):
+    options = ("--steps", 1, "--crop-points", 512, "--names", "2=ground", "--ignore", 5, "--voxel-size", 0.5)
+    fullpoint("train", villages, "--out", "first", *options)
+    plan = plan_for(villages, start_from=Path("first"))
+    assert (plan.classes, plan.labelling.ignored, plan.preprocessing.voxel_size) == (
+        ("ground", "6"),
+        (5,),
+        0.5,
+    )
+    assert plan.first_weights.keys() == fp.load("first").network.state_dict().keys()
+    assert plan_for(villages, start_from=Path("first"), names="6=roof").new_layers == ()
+    assert plan_for(villages, start_from=Path("first"), names="2=water").new_layers == ("last",)
+    print_plan(plan_for(villages, start_from=Path("first"), ignore="", inputs="height"))
+    assert "New layers  first, last" in capsys.readouterr().out
+
+
+def test_scans_in_other_units_are_named(villages, village, tmp_path, capsys):
+    folder, cloud = shutil.copytree(villages, tmp_path / "scans"), village(5)
+    fp.write(replace(cloud, xyz=cloud.xyz / 0.3048), folder / "feet.ply")
+    plan_for(folder)
+    assert "feet.ply, and" in capsys.readouterr().out
+    fp.write(replace(cloud, xyz=cloud.xyz / 0.0254), folder / "inches.ply")
+    with pytest.raises(InputError, match=r"inches\.ply"):
+        plan_for(folder)
+
+
+def test_a_scan_of_class_0_counts_and_one_without_intensity_is_named(village, tmp_path, capsys):
+    mixed, plain = village(0), village(1)
+    roof = (mixed.fields["classification"] == 6).astype(np.uint8)
+    fp.write(
+        replace(mixed, fields={"label": roof, "intensity": mixed.fields["intensity"]}), tmp_path / "a.ply"
+    )
+    fp.write(replace(plain, fields={"label": 0 * roof}), tmp_path / "b.ply")
+    assert plan_for(tmp_path).counts.total() == len(mixed) + len(plain)
+    assert (
+        f"without intensity, which is missing or constant in {tmp_path / 'b.ply'}" in capsys.readouterr().out
+    )
 
 
 def test_odd_files_are_reported_and_left_out(villages, village, tmp_path, capsys):

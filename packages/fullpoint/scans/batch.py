@@ -5,12 +5,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from fullpoint_core.errors import InputError
+from fullpoint_core.errors import InputError, file_error_text
 from fullpoint_datasets.formats.files import READABLE, find_scans
 
 
 def scans_at(path: Path) -> list[Path]:
     """The file itself, or the scans in and below a folder."""
+    if not path.exists():
+        raise InputError(f"{path} does not exist. Check the path.")
     if not path.is_dir():
         return [path]
     if found := find_scans(path):
@@ -27,11 +29,12 @@ class Failures:
         """Around the work on one scan."""
         try:
             yield
-        except InputError as error:
+        except (InputError, OSError) as error:
             if self._scans == 1:
                 raise
             self._failed += 1
-            print(f"error: {error}", file=sys.stderr, flush=True)
+            reason = file_error_text(error) if isinstance(error, OSError) else error
+            print(f"error: {reason}", file=sys.stderr, flush=True)
 
     def raise_if_any(self) -> None:
         if self._failed:

@@ -13,6 +13,7 @@ from fullpoint.validation import suggestion, validated
 from fullpoint_core.errors import InputError
 from fullpoint_datasets.cloud import IGNORE, Cloud
 from fullpoint_datasets.formats.fields import are_whole, find_field, plain_name
+from fullpoint_datasets.formats.files import is_las
 from fullpoint_datasets.formats.labels import guess_label_field, label_candidates
 from fullpoint_datasets.formats.scan import Scan
 
@@ -49,6 +50,12 @@ class LabelCounter:
             codes, counts = np.unique(codes[(codes != IGNORE) & chunk.finite], return_counts=True)
             self.counts[name].update(dict(zip(codes.tolist(), counts.tolist(), strict=True)))
         return chunk
+
+
+def has_labels(counts: Counts, field: str, path: Path) -> bool:
+    """A LAS file that was never classified has the code 0 throughout. Anywhere else, 0 is a class."""
+    never_classified = {0} if is_las(path) and plain_name(field) == "classification" else set()
+    return bool(counts.keys() - never_classified)
 
 
 def label_field_among(counted: Iterable[Mapping[str, Counts]], source: object) -> str:

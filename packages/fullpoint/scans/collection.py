@@ -1,5 +1,6 @@
 """Labelled scans, read once through to learn what training needs to know about them."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,7 +10,8 @@ import numpy as np
 from fullpoint.compatibility import check_not_degrees
 from fullpoint.progress import progress_report
 from fullpoint.scans.batch import Failures, scans_at
-from fullpoint.scans.classes import Counts, LabelCounter
+from fullpoint.scans.classes import Counts, LabelCounter, has_labels
+from fullpoint.scans.outputs import is_output
 from fullpoint.units import in_metres
 from fullpoint_core.errors import InputError
 from fullpoint_datasets.formats.fields import find_field
@@ -53,14 +55,41 @@ def survey_folder(folder: Path, label_field: str | None, units: str | None) -> l
 
 
 def with_labels(scans: Sequence[SurveyedScan], field: str) -> list[SurveyedScan]:
-    """A LAS file that was never classified has the code 0 throughout, and must not teach it."""
-    labelled = [scan for scan in scans if set(scan.counts_in(field)) - {0}]
+    labelled = [scan for scan in scans if has_labels(scan.counts_in(field), field, scan.scan.path)]
     for scan in scans:
         if scan not in labelled:
             print(f"Left out {scan.scan.path}, which has no labels in {field}.")
     if not labelled:
         raise InputError(f"No scan has labels in {field}. Name the labels' field with --labels.")
     return labelled
+
+
+def without_copies(
+    scans: Sequence[SurveyedScan], field: str, of: Sequence[SurveyedScan] = ()
+) -> list[SurveyedScan]:
+    """One of each scan, and none that is in `of`. Validation on a copy would score the training points."""
+    seen: dict[tuple[float, ...], list[SurveyedScan]] = defaultdict(list)
+    for scan in of:
+        seen[_outline(scan)].append(scan)
+    kept = set()
+    for scan in sorted(scans, key=lambda scan: is_output(scan.scan)):  # originals first
+        alike = seen[_outline(scan)]
+        twin = next((other for other in alike if _same_labels(scan, other, field)), None)
+        if twin is None:
+            alike.append(scan)
+            kept.add(scan)
+        elif twin.scan.path.resolve() != scan.scan.path.resolve():  # --val may lie in the training folder
+            print(f"Left out {scan.scan.path}, which has the same points as {twin.scan.path}.")
+    return [scan for scan in scans if scan in kept]
+
+
+def _outline(scan: SurveyedScan) -> tuple[float, ...]:
+    return scan.survey.points, *scan.survey.low.round(3), *scan.survey.high.round(3)
+
+
+def _same_labels(scan: SurveyedScan, other: SurveyedScan, field: str) -> bool:
+    """An output of `predict` is a copy even if --set-classification has changed its labels."""
+    return scan.counts_in(field) == other.counts_in(field) or is_output(scan.scan) or is_output(other.scan)
 
 
 def _with_smaller_sample(scan: SurveyedScan, most: int) -> SurveyedScan:

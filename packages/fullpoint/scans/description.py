@@ -49,6 +49,7 @@ def print_plan(plan: Plan) -> None:
             "Ignored": _listed(labelling.ignored),
             **_preprocessing_facts(plan.preprocessing),
             "Network": _network_text(plan.experiment),
+            "New layers": (_listed(plan.new_layers) or "none") if plan.first_weights else None,
             "Length": plan.experiment.budget,
             "Peak rate": f"{plan.experiment.recipe.learning_rate:g}",
         },
@@ -118,8 +119,7 @@ def _network_text(experiment: Experiment) -> str:
 
 def _holdout_text(holdout: Holdout) -> str:
     if corner := holdout.corner:
-        size = f"{length_text(corner.width)} by {length_text(corner.depth)}"
-        return f"a corner of {corner.scan.scan.path.name}, {size}"
+        return f"the {corner.name} corner of {corner.scan.scan.path.name}"
     return _listed(scan.scan.path.name for scan in holdout.validation)
 
 

@@ -12,9 +12,17 @@ import numpy as np
 from fullpoint.prediction import Model
 from fullpoint.results import FORMAT, Result
 from fullpoint.scans.batch import Failures, scans_at
-from fullpoint.scans.classes import MOST_CLASSES, Counts, LabelCounter, codes_in, label_field_among
+from fullpoint.scans.classes import (
+    MOST_CLASSES,
+    Counts,
+    LabelCounter,
+    codes_in,
+    has_labels,
+    label_field_among,
+)
 from fullpoint.scans.description import print_scores
 from fullpoint.scans.labelling import labelling_progress
+from fullpoint.units import check_units
 from fullpoint_core.errors import InputError
 from fullpoint_datasets.cloud import IGNORE
 from fullpoint_datasets.formats.files import Scan, find_field, open_scan
@@ -25,6 +33,7 @@ Pairs = Counter[tuple[int, int]]  # points by true and predicted code
 def evaluate_files(
     model: Model, folder: Path, *, as_json: bool, labels: str | None, units: str | None, force: bool
 ) -> None:
+    check_units(units)
     paths = scans_at(folder)
     pairs, failures = Pairs(), Failures(len(paths))
     with redirect_stdout(sys.stderr):  # progress stays out of the JSON
@@ -55,7 +64,7 @@ def _truth_field(model: Model, scan: Scan, asked: str | None) -> str:
 
 
 def _check_codes(counts: Counts, field: str, scan: Scan) -> None:
-    if not counts.keys() - {0} or len(counts) > MOST_CLASSES:
+    if not has_labels(counts, field, scan.path) or len(counts) > MOST_CLASSES:
         raise InputError(f"{scan.path} has no class labels in {field}. Name their field with --labels.")
 
 

@@ -1,41 +1,58 @@
 """`fullpoint predict`: scans in, and the same scans out with two more fields."""
 
+import re
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from fullpoint.prediction import Model
 from fullpoint.progress import progress_report
 from fullpoint.scans.batch import Failures, scans_at
+from fullpoint.scans.outputs import ADDED_FIELDS, holds_output, names_for_originals
+from fullpoint.units import check_units
 from fullpoint_core.errors import InputError
 from fullpoint_datasets.cloud import IGNORE
-from fullpoint_datasets.formats.files import READABLE, WRITABLE, Scan, open_scan, write_with_fields
-
-_FALLBACK_SUFFIX = (
-    ".ply"  # for formats that are only read: it keeps every field, and points that are not finite
+from fullpoint_datasets.formats.files import (
+    READABLE,
+    WRITABLE,
+    Scan,
+    find_field,
+    highest_class_code,
+    open_scan,
+    write_with_fields,
 )
+
+# For formats that are only read: it keeps every field, and points that are not finite.
+_FALLBACK_SUFFIX = ".ply"
+_LIKE_A_FORMAT = re.compile(r"\.[a-z]{2,4}", re.IGNORECASE)  # a mistyped .lsa, but not a folder run.v2
 
 
 def destinations(sources: Sequence[Path], out: Path) -> dict[Path, Path]:
     """Where each scan's labelled copy goes. A folder's layout is kept."""
-    to_file = not out.is_dir() and (out.suffix.lower() in READABLE or out.exists())
+    named_as_file = out.suffix.lower() in READABLE or _LIKE_A_FORMAT.fullmatch(out.suffix)
+    to_file = not out.is_dir() and (named_as_file or out.exists())
     targets = {}
     for source in sources:
         for path in scans_at(source):
-            if source.is_dir() and _lies_below(out, source) and _lies_below(path, out):
-                continue  # an earlier run's output
+            if source.is_dir() and _lies_below(out, source) and _lies_below(path, out) and holds_output(path):
+                continue
             target = out / (path.relative_to(source) if source.is_dir() else path.name)
             suffix = target.suffix if target.suffix.lower() in WRITABLE else _FALLBACK_SUFFIX
             targets[path] = out if to_file else target.with_suffix(suffix)
     if not targets:
-        raise InputError(f"Every scan lies in {out}, where the output goes. Choose another --out.")
+        raise InputError(f"Every scan is an earlier output in {out}. Choose another --out.")
     if to_file and len(targets) > 1:
         raise InputError(f"There are {len(targets)} scans, and {out} is one file. Give --out a folder.")
     if to_file and out.suffix.lower() not in WRITABLE:
-        raise InputError(f"{out} is in no format that can be written. Use one of {', '.join(WRITABLE)}.")
+        raise InputError(
+            f"{out} is in no format that can be written. Use one of {', '.join(WRITABLE)}, "
+            "or make the folder first."
+        )
     _refuse_clashes(targets)
     return targets
 
@@ -49,20 +66,12 @@ def label_files(
     units: str | None = None,
     force: bool = False,
 ) -> None:
+    check_units(units)
     failures = Failures(len(targets))
     for path, target in targets.items():
         with failures.noted():
-            if target.exists() and not overwrite:
-                raise InputError(f"{target} exists already. Use --overwrite to replace it.")
-            scan = open_scan(path)
-            target.parent.mkdir(parents=True, exist_ok=True)
-            labels, confidence, unlabelled = _predict_to_disk(model, scan, target.parent, units, force)
-            added = {"prediction": labels, "confidence": confidence}
-            write_with_fields(scan, target, added, classification=labels if set_classification else None)
-            remark = (
-                f" {unlabelled:,} are not finite, and have the prediction {IGNORE}." if unlabelled else ""
-            )
-            print(f"Wrote {target} with {scan.points:,} points.{remark}", flush=True)
+            _check_replaceable(target, overwrite)
+            _label_file(model, open_scan(path), target, set_classification, units, force)
     failures.raise_if_any()
 
 
@@ -71,6 +80,59 @@ def labelling_progress(scan: Scan) -> Iterator[Callable[[float], None]]:
     """A bar in points, to be told the share that is done."""
     with progress_report(f"Labelling {scan.path.name}", scan.points) as progress:
         yield lambda share: progress.reach(round(share * scan.points))
+
+
+def _check_replaceable(target: Path, overwrite: bool) -> None:
+    if not target.exists():
+        return
+    if target.stat().st_size and not holds_output(target):
+        raise InputError(f"{target} is not from `predict`, so it is never replaced. Choose another --out.")
+    if not overwrite:
+        raise InputError(f"{target} exists already. Use --overwrite to replace it.")
+
+
+def _label_file(
+    model: Model, scan: Scan, target: Path, set_classification: bool, units: str | None, force: bool
+) -> None:
+    if set_classification and max(model.codes) > (highest := highest_class_code(scan, target)):
+        raise InputError(
+            f"The classification of {target} holds codes up to {highest}, and the model has "
+            f"{max(model.codes)}. Leave out --set-classification, or write PLY, PCD or CSV."
+        )
+    target.parent.mkdir(parents=True, exist_ok=True)
+    labels, confidence, unlabelled = _predict_to_disk(model, scan, target.parent, units, force)
+    renamed = names_for_originals(scan)
+    added = {new: _field_of(scan, name, target.parent) for name, new in renamed.items()}
+    added.update(zip(ADDED_FIELDS, (labels, confidence), strict=True))
+    classification = None
+    if set_classification:
+        classification = _with_own_classes(labels, scan, target.parent) if unlabelled else labels
+    write_with_fields(scan, target, added, classification=classification)
+
+    remarks = [f"Its own {name} is kept as {new}." for name, new in renamed.items()]
+    if unlabelled:
+        remarks.insert(0, f"{unlabelled:,} are not finite, and have the prediction {IGNORE}.")
+    print(f"Wrote {target} with {scan.points:,} points.", *remarks, flush=True)
+
+
+def _with_own_classes(labels: np.ndarray, scan: Scan, scratch: Path) -> np.ndarray:
+    """Points without a label keep their class, or get 0, which to LAS is "never classified"."""
+    field = find_field(scan.field_names, "classification")
+    own = np.nan_to_num(_field_of(scan, field, scratch)) if field else 0
+    return np.where(labels == IGNORE, own, labels)
+
+
+def _field_of(scan: Scan, name: str, scratch: Path) -> np.ndarray:
+    """Memory-mapped, unless the scan is one chunk."""
+    parts = (chunk.fields[name] for chunk in scan.chunks())
+    first = next(parts)
+    if len(first) == scan.points:
+        return first
+    values, start = _array_on_disk(scan.points, (first.dtype, first.shape[1:]), scratch), 0
+    for part in chain([first], parts):
+        values[start : start + len(part)] = part
+        start += len(part)
+    return values
 
 
 def _predict_to_disk(
@@ -88,7 +150,7 @@ def _predict_to_disk(
     return labels, confidence, unlabelled
 
 
-def _array_on_disk(length: int, kind: type, folder: Path) -> np.ndarray:
+def _array_on_disk(length: int, kind: DTypeLike, folder: Path) -> np.ndarray:
     with tempfile.TemporaryFile(dir=folder) as file:  # the map keeps it until it is dropped
         return np.memmap(file, kind, "w+", shape=max(length, 1))[:length]
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from fullpoint.compatibility import is_scalar, varies
+from fullpoint.compatibility import MOST_DENSER, MOST_SPARSER, RETURN_FIELDS, is_scalar, varies
 from fullpoint.hardware import choose_device
 from fullpoint.model_folder import WEIGHTS_FILE, Labelling, ModelCard, Preprocessing, read_model
 from fullpoint.scans.classes import (
@@ -20,8 +20,14 @@ from fullpoint.scans.classes import (
     label_field_among,
     names_of,
 )
-from fullpoint.scans.collection import SurveyedScan, survey_folder, with_labels
+from fullpoint.scans.collection import SurveyedScan, survey_folder, with_labels, without_copies
 from fullpoint.scans.holdout import Holdout, hold_out
+from fullpoint.scans.inheritance import (
+    has_same_classes,
+    inherited_voxel_size,
+    layers_to_renew,
+    weights_without,
+)
 from fullpoint.scans.wishes import Wishes, items_of
 from fullpoint.settings import Experiment, Recipe
 from fullpoint.units import length_text
@@ -29,7 +35,7 @@ from fullpoint.validation import suggestion
 from fullpoint_core.errors import InputError
 from fullpoint_core.networks.factory import NETWORKS
 from fullpoint_datasets.formats.fields import find_field, plain_name
-from fullpoint_datasets.inputs import HEIGHT, Inputs, ScaledField
+from fullpoint_datasets.inputs import COLOUR, HEIGHT, POSITION, SWITCHES, Inputs, ScaledField
 from fullpoint_datasets.survey import FEWEST_TO_JUDGE
 
 VALIDATION = "validation"
@@ -39,10 +45,9 @@ SIZES: dict[str, dict[str, Any]] = {
     "full": {},
 }
 
-_USUAL_INPUTS = (HEIGHT, "colour", "intensity", "return_number", "number_of_returns")
+_USUAL_INPUTS = (HEIGHT, COLOUR, "intensity", *RETURN_FIELDS)
 _VOXELS_PER_TALLNESS = 42  # so that a crop can reach from the foot of a wall or a tree to its top
 _VOXELS_PER_UNIT = 25  # as in S3DIS, where a voxel is 4 cm and the unit a metre
-_MOST_SPACING_RATIO = 100.0  # between training scans; beyond it one of them is in other units
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +59,7 @@ class Plan:
     preprocessing: Preprocessing
     experiment: Experiment
     first_weights: dict[str, torch.Tensor]
+    new_layers: tuple[str, ...]  # those that `first_weights` leaves out
 
 
 def make_plan(wishes: Wishes) -> Plan:
@@ -64,22 +70,34 @@ def make_plan(wishes: Wishes) -> Plan:
 
     scans = survey_folder(wishes.folder, wishes.labels, wishes.units)
     field = wishes.labels or label_field_among((scan.labels for scan in scans), wishes.folder)
-    holdout = _holdout(wishes, with_labels(scans, field), field)
-    scans = [*holdout.training, *holdout.validation]
-    counts = sum((scan.counts_in(field) for scan in scans), Counts())
-    labelling = _labelling(field, counts, ignored_codes(wishes.ignore, counts, names))
-    classes = names_of(labelling.codes, names)
+    training, validation = _labelled_scans(wishes, scans, field)
+    counts = sum((scan.counts_in(field) for scan in [*training, *validation]), Counts())
 
-    spacing = _spacing(scans)
+    ignored = ignored_codes(wishes.ignore, counts, (base.names_by_code if base else {}) | names)
+    kin = base if base and has_same_classes(base, counts, ignored, names) else None
+    if kin:
+        names = kin.names_by_code | names
+        ignored = kin.labelling.ignored if wishes.ignore is None else ignored
+    labelling = _labelling(field, counts, ignored)
+    classes = names_of(labelling.codes, names)
+    holdout = Holdout(training, validation) if validation else hold_out(training, labelling, wishes.seed)
+    scans = [*holdout.training, *holdout.validation]
+
+    spacing = _spacing(scans, on_purpose=wishes.voxel_size is not None)
     tallness = statistics.median(scan.survey.tallness for scan in scans)
-    voxel_size = wishes.voxel_size or float(f"{max(spacing, tallness / _VOXELS_PER_TALLNESS):.2g}")
+    voxel_size = (
+        wishes.voxel_size
+        or (inherited_voxel_size(kin, spacing) if kin else None)
+        or float(f"{max(spacing, tallness / _VOXELS_PER_TALLNESS):.2g}")
+    )
     inputs = _inputs(_input_names(wishes, base, scans), scans, field, _VOXELS_PER_UNIT * voxel_size)
     recipe = _recipe(wishes, voxel_size, on_cpu)
 
     first_weights, digest = {}, None
+    new_layers: tuple[str, ...] = ()
     if wishes.start_from and base and base_network:
-        same_classes = base.labelling.codes == labelling.codes and base.classes == classes
-        first_weights = _reusable(base_network, base.preprocessing.inputs.names == inputs.names, same_classes)
+        new_layers = layers_to_renew(base, inputs, kin is not None and kin.labelling.codes == labelling.codes)
+        first_weights = weights_without(base_network, new_layers)
         digest = hashlib.sha256((wishes.start_from / WEIGHTS_FILE).read_bytes()).hexdigest()[:16]
     experiment = Experiment(
         name=wishes.out.resolve().name,
@@ -95,7 +113,7 @@ def make_plan(wishes: Wishes) -> Plan:
     preprocessing = Preprocessing(
         voxel_size=voxel_size, crop_points=recipe.crop_points, inputs=inputs, spacing=spacing
     )
-    return Plan(holdout, classes, labelling, counts, preprocessing, experiment, first_weights)
+    return Plan(holdout, classes, labelling, counts, preprocessing, experiment, first_weights, new_layers)
 
 
 def _network(wishes: Wishes, base: ModelCard | None, on_cpu: bool) -> tuple[str, dict[str, Any]]:
@@ -108,15 +126,17 @@ def _network(wishes: Wishes, base: ModelCard | None, on_cpu: bool) -> tuple[str,
     return network, SIZES[size]
 
 
-def _holdout(wishes: Wishes, scans: list[SurveyedScan], field: str) -> Holdout:
-    if wishes.val is None:
-        return hold_out(scans, field, wishes.seed)
-    validation = with_labels(survey_folder(wishes.val, field, wishes.units), field)
-    held = {scan.scan.path.resolve() for scan in validation}  # they may lie inside the training folder
-    training = [scan for scan in scans if scan.scan.path.resolve() not in held]
+def _labelled_scans(
+    wishes: Wishes, scans: list[SurveyedScan], field: str
+) -> tuple[list[SurveyedScan], list[SurveyedScan]]:
+    """Those to train on, and those of --val."""
+    validation = []
+    if wishes.val:
+        validation = without_copies(with_labels(survey_folder(wishes.val, field, wishes.units), field), field)
+    training = without_copies(with_labels(scans, field), field, of=validation)
     if not training:
         raise InputError(f"Every scan of {wishes.folder} is also in --val. Validate on other scans.")
-    return Holdout(training, validation)
+    return training, validation
 
 
 def _labelling(field: str, counts: Counts, ignored: tuple[int, ...]) -> Labelling:
@@ -129,24 +149,33 @@ def _labelling(field: str, counts: Counts, ignored: tuple[int, ...]) -> Labellin
     return Labelling(codes=tuple(codes), field=field, ignored=ignored)
 
 
-def _spacing(scans: Sequence[SurveyedScan]) -> float:
+def _spacing(scans: Sequence[SurveyedScan], on_purpose: bool) -> float:
+    """The median. Scans far from it are named, and those very far refused unless mixed `on_purpose`."""
     spacings = sorted((scan.survey.spacing, scan.scan.path) for scan in scans if scan.survey.spacing)
     if not spacings:
         raise InputError(f"No scan has {FEWEST_TO_JUDGE} distinct points. Train on larger scans.")
-    (finest, densest), (coarsest, sparsest) = spacings[0], spacings[-1]
-    if coarsest > _MOST_SPACING_RATIO * finest:
-        raise InputError(
-            f"Points are {length_text(finest)} apart in {densest} and {length_text(coarsest)} in {sparsest}. "
-            "Save all the scans in the same units."
-        )
+    usual, example = spacings[(len(spacings) - 1) // 2]
+    for spacing, path in reversed(spacings):
+        ratio = max(spacing / usual, usual / spacing)
+        fact = f"Points are {length_text(spacing)} apart in {path}, and {length_text(usual)} in {example}."
+        if ratio > MOST_DENSER and not on_purpose:
+            raise InputError(f"{fact} Save all the scans in the same units. If they are, give --voxel-size.")
+        if ratio > MOST_SPARSER:
+            print(f"{fact} Check that they are in the same units.")
     return statistics.median(spacing for spacing, _ in spacings)
 
 
 def _input_names(wishes: Wishes, base: ModelCard | None, scans: Sequence[SurveyedScan]) -> list[str]:
     if wishes.inputs is not None:
-        return [{"color": "colour", "rgb": "colour"}.get(name, name) for name in items_of(wishes.inputs)]
+        return [{"color": COLOUR, "rgb": COLOUR}.get(name, name) for name in items_of(wishes.inputs)]
     wanted = base.preprocessing.inputs.names if base else _USUAL_INPUTS
-    return [name for name in wanted if _scan_without(name, scans) is None] or [HEIGHT]
+    names = []
+    for name in wanted:
+        if (lacking := _scan_without(name, scans)) is None:
+            names.append(name)
+        elif any(varies(_sample_of(name, scan)) for scan in scans):
+            print(f"Training without {name}, which is missing or constant in {lacking.scan.path}.")
+    return names or [HEIGHT]
 
 
 def _inputs(names: list[str], scans: Sequence[SurveyedScan], label_field: str, unit: float) -> Inputs:
@@ -156,16 +185,16 @@ def _inputs(names: list[str], scans: Sequence[SurveyedScan], label_field: str, u
     for name in dict.fromkeys(names):
         if lacking := _scan_without(name, scans):
             raise InputError(f"--inputs has {name!r}, which is missing or constant in {lacking.scan.path}.")
-        if name not in ("position", HEIGHT, "colour"):
+        if name not in SWITCHES:
             values = np.concatenate([_sample_of(name, scan) for scan in scans], dtype=np.float64)
             values = values[np.isfinite(values)]
             fields.append(ScaledField(name, float(values.mean()), float(values.std())))
-    switches = {name: name in names for name in ("position", HEIGHT, "colour")}
+    switches = {name: name in names for name in SWITCHES}
     return Inputs(**switches, fields=tuple(fields), unit=unit)
 
 
 def _scan_without(name: str, scans: Sequence[SurveyedScan]) -> SurveyedScan | None:
-    if name in ("position", HEIGHT):
+    if name in (POSITION, HEIGHT):
         return None
     return next((scan for scan in scans if not varies(_sample_of(name, scan))), None)
 
@@ -173,7 +202,7 @@ def _scan_without(name: str, scans: Sequence[SurveyedScan]) -> SurveyedScan | No
 def _sample_of(name: str, scan: SurveyedScan) -> np.ndarray:
     """An input that the scan lacks is all zero."""
     sample = scan.survey.sample
-    if name == "colour" and sample.rgb is not None:
+    if name == COLOUR and sample.rgb is not None:
         return sample.rgb
     spelling = find_field(sample, name)
     return sample.fields[spelling] if spelling and is_scalar(sample.fields[spelling]) else np.zeros(1)
@@ -198,9 +227,3 @@ def _recipe(wishes: Wishes, voxel_size: float, on_cpu: bool) -> Recipe:
         augmentations=("rotate_z", "flip", "scale", "colour_shift", "colour_jitter"),
         visits="by_size",
     )
-
-
-def _reusable(network: torch.nn.Module, same_inputs: bool, same_classes: bool) -> dict[str, torch.Tensor]:
-    """All the weights but those of the first and last layers, if these now mean something else."""
-    renewed = (*(() if same_inputs else ("stem.",)), *(() if same_classes else ("head.1.",)))
-    return {name: weight for name, weight in network.state_dict().items() if not name.startswith(renewed)}

@@ -16,7 +16,7 @@ from fullpoint_datasets.cloud import IGNORE, Cloud
 from fullpoint_datasets.folders import replacing
 from fullpoint_datasets.prepared import PreparedScenes, SceneInfo, write_manifest, write_scene
 from fullpoint_datasets.spill import spill_in
-from fullpoint_datasets.tiles import TileStore
+from fullpoint_datasets.tiles import WIDEST_VOXELS, TileStore
 
 TRAINING = "training"
 POINTS_PER_SCENE = 250_000
@@ -24,20 +24,28 @@ MOST_VALIDATION_POINTS = 1_000_000  # enough to judge by; `evaluate` scores ever
 
 # Training moves a scene before it picks a point from each voxel, so it needs a few to pick from.
 _CELLS_PER_VOXEL_EDGE = 2
+_PRECISION_IN_VOXELS = 0.01
 
 
 def prepare(plan: Plan, out: Path) -> PreparedScenes:
     scans = [*plan.holdout.training, *plan.holdout.validation]
     scenes: list[SceneInfo] = []
+    precision = _PRECISION_IN_VOXELS * plan.preprocessing.voxel_size
+    taught: set[int] = set()
     with replacing(out) as folder, progress_report("Preparing", len(scans)) as progress:
         for scan in scans:
             for split, cloud in _pieces(scan, plan, folder):
                 fewest = FEWEST_POINTS if split == TRAINING else 1
                 if len(cloud) >= fewest and (cloud.fields["label"] != IGNORE).any():
-                    scenes.append(write_scene(folder, f"{split}/{len(scenes)}", split, cloud))
+                    scenes.append(write_scene(folder, f"{split}/{len(scenes)}", split, cloud, precision))
+                    if split == TRAINING:
+                        taught.update(np.unique(cloud.fields["label"]).tolist())
             progress.advance()
         _check_splits({scene.split for scene in scenes})
         write_manifest(folder, _with_bounded_validation(scenes), classes=plan.classes, kind="own")
+    for index, name in enumerate(plan.classes):
+        if index not in taught:
+            print(f"Class {name} has no training points, so it cannot be learned. Add some, or --ignore it.")
     return PreparedScenes(out)
 
 
@@ -55,8 +63,11 @@ def _pieces(surveyed: SurveyedScan, plan: Plan, scratch: Path) -> Iterator[tuple
             held = np.full(len(tile.cloud), surveyed in plan.holdout.validation)
             if corner and corner.scan is surveyed:
                 held = corner.holds(tile.cloud.xyz)
-            yield TRAINING, tile.cloud.where(tile.core & ~held)
-            yield VALIDATION, tile.cloud.where(tile.core & held)
+            # Tiles part strays from the scan in x and y, but not in z.
+            z = tile.cloud.xyz[:, 2]
+            kept = tile.core & (np.abs(z - np.median(z)) < WIDEST_VOXELS * plan.preprocessing.voxel_size)
+            yield TRAINING, tile.cloud.where(kept & ~held)
+            yield VALIDATION, tile.cloud.where(kept & held)
 
 
 def _check_splits(splits: set[str]) -> None:

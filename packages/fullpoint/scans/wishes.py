@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fullpoint.settings import FEWEST_POINTS
+from fullpoint.units import check_units
 from fullpoint_core.errors import InputError
 
 
@@ -30,6 +31,7 @@ class Wishes:
     device: str = "auto"
 
     def __post_init__(self) -> None:
+        check_units(self.units)
         for name in "minutes", "steps", "voxel_size", "learning_rate":
             value = getattr(self, name)
             if value is not None and not 0 < value < math.inf:

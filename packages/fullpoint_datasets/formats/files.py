@@ -1,5 +1,6 @@
 """Finding, reading and writing scans in any format."""
 
+import math
 import os
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
@@ -19,7 +20,7 @@ from fullpoint_datasets.formats.text_layout import starts_with_points
 
 __all__ = [
     *("READABLE", "WRITABLE", "Scan", "find_field", "find_scans"),
-    *("open_scan", "read", "write", "write_with_fields"),
+    *("highest_class_code", "is_las", "open_scan", "read", "write", "write_with_fields"),
 ]
 
 _LAS = (".las", ".laz")
@@ -105,11 +106,25 @@ def write_with_fields(
         if suffix not in _LAS:
             table = Table(out, scan.points, lambda: _with_fields(scan, {**added, **codes}), scan)
             _module(_TABLE_WRITER_OF[suffix]).write(table, file)
-        elif scan.path.suffix.lower() in _LAS:
+        elif is_las(scan.path):
             _module("las_writing").copy_with_fields(scan.path, file, out, added, classification)
         else:
             cloud = Cloud.joined(list(_with_fields(scan, added)))
             _module("las_writing").write_cloud(cloud, file, out, classification)
+
+
+def is_las(path: Path) -> bool:
+    return path.suffix.lower() in _LAS
+
+
+def highest_class_code(scan: Scan, out: Path) -> float:
+    """What the classification holds in a copy of the scan at `out`."""
+    if not is_las(out):
+        return math.inf
+    if not is_las(scan.path):
+        return 255
+    with reading(scan.path):
+        return _module("las").read_header(scan.path).point_format.dimension_by_name("classification").max
 
 
 def _suffix(path: Path, known: tuple[str, ...]) -> str:
