@@ -14,6 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from fullpoint_core.errors import InputError
 from fullpoint_datasets.cloud import Cloud
 from fullpoint_datasets.formats import files, las
+from fullpoint_datasets.spill import spill_in
 
 US_FOOT = 1200 / 3937
 PREDICTION = np.arange(20, dtype=np.int16) - 1
@@ -27,6 +28,19 @@ def test_chunks_come_in_file_order_every_time(make_las, small_chunks, name):
         assert [len(chunk) for chunk in chunks] == [7, 7, 6]
         assert_array_equal(np.concatenate([c.fields["intensity"] for c in chunks]), np.arange(20) * 100)
     assert (scan.points, scan.field_names) == (20, tuple(chunks[0].fields))
+
+
+def test_with_a_spill_a_laz_file_is_decompressed_once(make_las, small_chunks, tmp_path, monkeypatch):
+    path = make_las("scan.laz")
+    files.write_with_fields(files.open_scan(path), tmp_path / "plain.laz", {"prediction": PREDICTION})
+    with spill_in(tmp_path) as spill:
+        scan = files.open_scan(path, spill)
+        next(scan.chunks())  # an unfinished pass must not be taken for the whole file
+        first = Cloud.joined(list(scan.chunks()))
+        monkeypatch.delattr(laspy.LasReader, "read_points")
+        assert_array_equal(Cloud.joined(list(scan.chunks())).xyz, first.xyz)
+        files.write_with_fields(scan, tmp_path / "replayed.laz", {"prediction": PREDICTION})
+    assert (tmp_path / "replayed.laz").read_bytes() == (tmp_path / "plain.laz").read_bytes()
 
 
 def test_georeferenced_points_stay_a_centimetre_apart(make_las):

@@ -26,6 +26,7 @@ from fullpoint_datasets.formats.files import (
     open_scan,
     write_with_fields,
 )
+from fullpoint_datasets.spill import spill_in
 
 # For formats that are only read: it keeps every field, and points that are not finite.
 _FALLBACK_SUFFIX = ".ply"
@@ -71,7 +72,9 @@ def label_files(
     for path, target in targets.items():
         with failures.noted():
             _check_replaceable(target, overwrite)
-            _label_file(model, open_scan(path), target, set_classification, units, force)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            with spill_in(target.parent) as spill:
+                _label_file(model, open_scan(path, spill), target, set_classification, units, force)
     failures.raise_if_any()
 
 
@@ -99,7 +102,6 @@ def _label_file(
             f"The classification of {target} holds codes up to {highest}, and the model has "
             f"{max(model.codes)}. Leave out --set-classification, or write PLY, PCD or CSV."
         )
-    target.parent.mkdir(parents=True, exist_ok=True)
     labels, confidence, unlabelled = _predict_to_disk(model, scan, target.parent, units, force)
     renamed = names_for_originals(scan)
     added = {new: _field_of(scan, name, target.parent) for name, new in renamed.items()}

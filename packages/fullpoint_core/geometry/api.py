@@ -96,8 +96,9 @@ def _tensor(array: Array) -> Tensor:
 
 
 def _float32(points: Tensor, counts: list[int], pos: Tensor, sizes: list[int]) -> Tensor:
-    """Wider types are measured from their cloud's median, so that map coordinates keep their detail."""
+    """Wider types are measured from their cloud's middle, so that map coordinates keep their detail."""
     if pos.dtype in (torch.float32, torch.float16, torch.bfloat16) or not len(points):
         return points.float()
     pairs = zip(points.double().split(counts), pos.double().split(sizes), strict=True)
-    return torch.cat([own - cloud.median(0).values for own, cloud in pairs if len(own)]).float()
+    samples = ((own, cloud[:: 1 + len(cloud) // 1024]) for own, cloud in pairs if len(own))
+    return torch.cat([(own - sample.median(0).values).float() for own, sample in samples])

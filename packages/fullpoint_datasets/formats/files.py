@@ -17,6 +17,7 @@ from fullpoint_datasets.formats.output import writing
 from fullpoint_datasets.formats.scan import MOST_BYTES_IN_MEMORY, Scan, reading
 from fullpoint_datasets.formats.table import Table
 from fullpoint_datasets.formats.text_layout import starts_with_points
+from fullpoint_datasets.spill import Spill
 
 __all__ = [
     *("READABLE", "WRITABLE", "Scan", "find_field", "find_scans"),
@@ -53,12 +54,15 @@ def read(path: str | os.PathLike[str]) -> Cloud:
         return _module(_READER_OF[suffix]).read(path)
 
 
-def open_scan(path: str | os.PathLike[str]) -> Scan:
-    """Of LAS and LAZ this reads only the header. Other formats are read whole, as one chunk."""
+def open_scan(path: str | os.PathLike[str], spill: Spill | None = None) -> Scan:
+    """Of LAS and LAZ this reads only the header. Other formats are read whole, as one chunk.
+
+    With a `spill`, a LAZ file is decompressed once, however often its chunks are read.
+    """
     path = Path(path)
     with reading(path):
         if _suffix(path, READABLE) in _LAS:
-            return _module("las").open_scan(path)
+            return _module("las").open_scan(path, spill)
         status = path.stat()
     version = (status.st_ino, status.st_size, status.st_mtime_ns)
     cloud = _read_or_recall(path, version)
@@ -106,8 +110,10 @@ def write_with_fields(
         if suffix not in _LAS:
             table = Table(out, scan.points, lambda: _with_fields(scan, {**added, **codes}), scan)
             _module(_TABLE_WRITER_OF[suffix]).write(table, file)
-        elif is_las(scan.path):
-            _module("las_writing").copy_with_fields(scan.path, file, out, added, classification)
+        elif scan.las_records:
+            _module("las_writing").copy_with_fields(
+                scan.path, scan.las_records(), file, out, added, classification
+            )
         else:
             cloud = Cloud.joined(list(_with_fields(scan, added)))
             _module("las_writing").write_cloud(cloud, file, out, classification)

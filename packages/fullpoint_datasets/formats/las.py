@@ -1,8 +1,8 @@
 """Reading LAS and LAZ, a chunk at a time."""
 
 import struct
-from collections.abc import Iterable, Iterator
-from functools import cache
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, partial
 from pathlib import Path
 
 import laspy
@@ -21,6 +21,7 @@ from fullpoint_datasets.formats.scan import (
     check_promise,
     reading,
 )
+from fullpoint_datasets.spill import Spill
 
 _VLR_BYTES, _EVLR_BYTES = 54, 60  # without their content
 _UNCHUNKED = 1  # the first LASzip compressor, which kept no table of chunks
@@ -38,22 +39,34 @@ def read(path: Path) -> Cloud:
     return _cloud_of(records, _white_level(records[rows] for rows in blocks(points)))
 
 
-def open_scan(path: Path) -> Scan:
+def open_scan(path: Path, spill: Spill | None = None) -> Scan:
     header = read_header(path)
     if header.are_points_compressed and header.point_count:
         _check_last_point(path, header)
     system = coordinate_system(header)
+    stored = (
+        _replayed(path, header, spill)
+        if spill and header.are_points_compressed
+        else partial(read_records, path)
+    )
 
     @cache  # it can take a pass over the file, so it waits for the first chunk
     def white() -> int | None:
         return _white_level(read_records(path, _PEEK_POINTS, _COLOUR_ALONE))
 
     def chunks() -> Iterator[Cloud]:
-        return (_cloud_of(records, white()) for records in read_records(path))
+        return (_cloud_of(records, white()) for records in stored())
 
     names = _field_names(header.point_format)
     return Scan(
-        path, header.point_count, names, chunks, system.metres_per_unit, system.name, system.geographic
+        path,
+        header.point_count,
+        names,
+        chunks,
+        system.metres_per_unit,
+        system.name,
+        system.geographic,
+        stored,
     )
 
 
@@ -85,6 +98,26 @@ def read_records(
             if len(records) < min(size, points - start):
                 check_promise(path, points, start + len(records))
             yield records
+
+
+def _replayed(
+    path: Path, header: laspy.LasHeader, spill: Spill
+) -> Callable[[], Iterator[laspy.ScaleAwarePointRecord]]:
+    """As `read_records`, but the first whole pass is kept on disk, and later ones decompress nothing."""
+    kept: list[tuple[int, int]] = []
+
+    def records() -> Iterator[laspy.ScaleAwarePointRecord]:
+        for offset, count in kept:
+            array = spill.get(offset, count, header.point_format.dtype())
+            yield laspy.ScaleAwarePointRecord(array, header.point_format, header.scales, header.offsets)
+        if not kept:
+            places = []
+            for chunk in read_records(path):
+                places.append((spill.put(chunk.array), len(chunk)))
+                yield chunk
+            kept[:] = places
+
+    return records
 
 
 def _cloud_of(records: laspy.ScaleAwarePointRecord, white: int | None) -> Cloud:

@@ -20,7 +20,12 @@ _FEWEST_DECIMALS, _MOST_DECIMALS = 3, 12
 
 
 def copy_with_fields(
-    source: Path, file: BinaryIO, out: Path, added: Mapping[str, np.ndarray], codes: np.ndarray | None
+    source: Path,
+    originals: Iterable[laspy.PackedPointRecord],
+    file: BinaryIO,
+    out: Path,
+    added: Mapping[str, np.ndarray],
+    codes: np.ndarray | None,
 ) -> None:
     """Copy the stored records as they are, so that nothing is rounded a second time."""
     header = las.read_header(source)
@@ -34,7 +39,7 @@ def copy_with_fields(
 
     def copies() -> Iterator[laspy.PackedPointRecord]:
         start = 0
-        for original in las.read_records(source):
+        for original in originals:
             copy = laspy.PackedPointRecord.zeros(len(original), header.point_format)
             kept = [name for name in original.array.dtype.names if name not in added]
             copy.array[kept] = original.array[kept]

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from fullpoint_core.errors import InputError
 from fullpoint_datasets.cloud import Cloud
@@ -23,6 +24,7 @@ class Scan:
     metres_per_unit: tuple[float, float] | None = None  # horizontal and vertical, if the file states them
     crs: str | None = None  # the name of the coordinate system
     geographic: bool = False  # whether x and y are longitude and latitude, which no one factor makes metres
+    las_records: Callable[[], Iterator[Any]] | None = None  # the chunks as a LAS or LAZ file stores them
 
 
 @contextmanager
