@@ -276,3 +276,10 @@ def test_rare_classes_weigh_more_and_the_average_point_weighs_one():
     weights = balancing_weights(counts, 0.5)
     assert weights[1] / weights[0] == pytest.approx(3)
     assert weights.isfinite().all() and (weights * counts).sum() == pytest.approx(1000)
+
+
+def test_scores_on_generated_rooms_say_so(fullpoint, mlflow_client):
+    fullpoint("generate", "rooms", "--rooms", 2, "--spacing", 0.15)
+    trained = fullpoint("train", "rooms/train", "--out", "model", "--steps", 2, "--crop-points", 1024)
+    assert "GENERATED DATA" in trained
+    assert '"data": "generated"' in fullpoint("evaluate", "model", "rooms/test", "--json", errors=False)

@@ -1,12 +1,14 @@
 """Many scans in one command. A bad one is reported, and the rest go on."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from fullpoint_core.errors import InputError, file_error_text
 from fullpoint_datasets.formats.files import READABLE, find_scans
+from fullpoint_datasets.prepared import Kind
+from fullpoint_datasets.s3dis import GENERATED_MARK
 
 
 def scans_at(path: Path) -> list[Path]:
@@ -18,6 +20,11 @@ def scans_at(path: Path) -> list[Path]:
     if found := find_scans(path):
         return found
     raise InputError(f"{path} holds no scans. Give a folder with any of {', '.join(READABLE)}.")
+
+
+def kind_of(paths: Iterable[Path]) -> Kind:
+    """`fullpoint generate` leaves a mark beside its rooms."""
+    return "generated" if any((path.parent / GENERATED_MARK).exists() for path in paths) else "own"
 
 
 class Failures:

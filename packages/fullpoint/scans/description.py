@@ -57,7 +57,7 @@ def print_plan(plan: Plan) -> None:
 
 
 def print_scores(title: str, result: Result) -> None:
-    print(f"{title}: {result.summary}")
+    print(f"{title}: {result.summary}" + (" of GENERATED DATA" if result.data == "generated" else ""))
     width = max(map(len, ["class", *result.classes]))
     print(f"  {'class':{width}}    IoU  {'points':>13}")
     for name, row in zip(result.classes, result.confusion, strict=True):

@@ -11,7 +11,7 @@ import numpy as np
 
 from fullpoint.prediction import Model
 from fullpoint.results import FORMAT, Result
-from fullpoint.scans.batch import Failures, scans_at
+from fullpoint.scans.batch import Failures, kind_of, scans_at
 from fullpoint.scans.classes import (
     MOST_CLASSES,
     Counts,
@@ -43,7 +43,7 @@ def evaluate_files(
                 pairs += _compare(model, scan, _truth_field(model, scan, labels), units, force)
     if not pairs:
         failures.raise_if_any()
-    result = _result(model, pairs)
+    result = replace(_result(model, pairs), data=kind_of(paths))
     if as_json:
         print(json.dumps(FORMAT.marked(asdict(result)), indent=2))
     else:
@@ -90,4 +90,4 @@ def _result(model: Model, pairs: Pairs) -> Result:
     for (truth, predicted), count in pairs.items():
         confusion[places[truth], places[predicted]] = count
     classes = [*model.classes, *(f"{code} (not learned)" for code in unknown)]
-    return replace(Result.of(confusion, classes, [model.card.training]), data="own")
+    return Result.of(confusion, classes, [model.card.training])

@@ -10,7 +10,7 @@ from fullpoint_datasets.cloud import Cloud
 from fullpoint_datasets.folders import replacing
 from fullpoint_datasets.formats.files import write
 from fullpoint_datasets.generated.rooms import ROOM_ORDER, check_spacing, scan_room
-from fullpoint_datasets.s3dis import CLASSES
+from fullpoint_datasets.s3dis import CLASSES, GENERATED_MARK
 
 _TEST_ROOMS = 2
 
@@ -21,6 +21,7 @@ def write_examples(out: Path, rooms: int, spacing: float) -> None:
         for stream, (split, count) in enumerate({"train": rooms, "test": _TEST_ROOMS}.items()):
             (folder / split).mkdir()
             (folder / split / NAMES_FILE).write_text(json.dumps(dict(enumerate(CLASSES)), indent=2) + "\n")
+            (folder / split / GENERATED_MARK).write_text("These rooms are generated, not scanned.\n")
             for number in range(count):
                 room = labelled_room(number, spacing, np.random.default_rng([stream, number]))
                 write(room, folder / split / f"room_{number + 1}.laz")

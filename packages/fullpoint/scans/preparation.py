@@ -7,6 +7,7 @@ import numpy as np
 
 from fullpoint.compatibility import only_inputs
 from fullpoint.progress import progress_report
+from fullpoint.scans.batch import kind_of
 from fullpoint.scans.classes import codes_in, indices_of
 from fullpoint.scans.collection import SurveyedScan
 from fullpoint.scans.plan import VALIDATION, Plan
@@ -42,7 +43,8 @@ def prepare(plan: Plan, out: Path) -> PreparedScenes:
                         taught.update(np.unique(cloud.fields["label"]).tolist())
             progress.advance()
         _check_splits({scene.split for scene in scenes})
-        write_manifest(folder, _with_bounded_validation(scenes), classes=plan.classes, kind="own")
+        kind = kind_of(scan.scan.path for scan in scans)
+        write_manifest(folder, _with_bounded_validation(scenes), classes=plan.classes, kind=kind)
     for index, name in enumerate(plan.classes):
         if index not in taught:
             print(f"Class {name} has no training points, so it cannot be learned. Add some, or --ignore it.")
