@@ -1,0 +1,1 @@
+"""VoteNet, Group-Free-3D, PointRCNN, and what detectors share."""

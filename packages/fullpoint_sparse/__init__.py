@@ -1,0 +1,1 @@
+"""Sparse convolution, MinkowskiNet and the PV-RCNN hybrid."""
