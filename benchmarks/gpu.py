@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from benchmarks import yardstick
 from fullpoint_core.geometry import plain
 from fullpoint_core.geometry.pyramid import PARENTS, Pyramid, PyramidLayout, build_pyramid
-from fullpoint_core.networks.factory import create_model
+from fullpoint_core.networks.transformer import create_model
 
 DEVICE = "cuda"
 LAYOUT = PyramidLayout(yardstick.NEIGHBOURS)

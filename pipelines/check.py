@@ -5,10 +5,10 @@ from pathlib import Path
 import yaml
 
 from fullpoint.hardware import choose_device
+from fullpoint.networks import design_of
 from fullpoint.params import Params, read_params
 from fullpoint.results import check_folds
 from fullpoint_core.errors import InputError
-from fullpoint_core.networks.factory import design_of
 from fullpoint_datasets.s3dis import AREAS
 from pipelines.folders import check_s3dis
 from pipelines.stage import GENERATED_S3DIS, run_stage

@@ -7,10 +7,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from fullpoint.networks import create_model
     from fullpoint.prediction import load
     from fullpoint.reading import read
     from fullpoint_core.geometry.api import farthest_points, knn
-    from fullpoint_core.networks.factory import create_model
     from fullpoint_datasets.cloud import Cloud
     from fullpoint_datasets.formats.files import write
 
@@ -18,7 +18,7 @@ __all__ = ["Cloud", "create_model", "farthest_points", "knn", "load", "read", "w
 
 _MODULE_OF = {
     "Cloud": "fullpoint_datasets.cloud",
-    "create_model": "fullpoint_core.networks.factory",
+    "create_model": "fullpoint.networks",
     "farthest_points": "fullpoint_core.geometry.api",
     "knn": "fullpoint_core.geometry.api",
     "load": "fullpoint.prediction",

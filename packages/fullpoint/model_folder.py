@@ -9,9 +9,9 @@ from pydantic import Field, JsonValue, PositiveFloat
 from pydantic.dataclasses import dataclass
 
 from fullpoint.documents import Format
+from fullpoint.networks import create_model, design_of
 from fullpoint.settings import CHECKED, Count, TrainingRecord
 from fullpoint_core.errors import InputError
-from fullpoint_core.networks.factory import create_model, design_of
 from fullpoint_core.networks.unet import UNet
 from fullpoint_datasets.formats.output import replacing_file
 from fullpoint_datasets.inputs import Inputs

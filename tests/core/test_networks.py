@@ -8,7 +8,7 @@ import torch
 from benchmarks import yardstick
 from fullpoint_core.errors import InputError
 from fullpoint_core.geometry.pyramid import build_pyramid
-from fullpoint_core.networks.factory import NETWORKS, create_model
+from fullpoint_core.networks.transformer import NETWORKS, create_model
 from tests.core.parity import assert_matches_plain, observe, scramble
 
 SMALL = {"depths": (1, 1, 1), "widths": (32, 64, 128), "neighbours": (8, 16, 16)}

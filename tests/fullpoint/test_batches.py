@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from fullpoint.training.batches import TrainingCrops, batch_loader
-from fullpoint_core.networks.factory import create_model
+from fullpoint_core.networks.transformer import create_model
 
 
 @pytest.fixture(scope="module")

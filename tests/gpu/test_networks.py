@@ -6,7 +6,7 @@ from torch.nn import functional as F
 
 from fullpoint.training.guard import FiniteGuard
 from fullpoint_core.geometry.pyramid import build_pyramid
-from fullpoint_core.networks.factory import create_model
+from fullpoint_core.networks.transformer import create_model
 from tests.core.parity import observe, scramble
 from tests.gpu.machine import DEVICE, batch_of
 

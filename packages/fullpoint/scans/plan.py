@@ -33,7 +33,7 @@ from fullpoint.settings import Experiment, Recipe
 from fullpoint.units import length_text
 from fullpoint.validation import suggestion
 from fullpoint_core.errors import InputError
-from fullpoint_core.networks.factory import NETWORKS
+from fullpoint_core.networks.transformer import NETWORKS
 from fullpoint_datasets.formats.fields import find_field, plain_name
 from fullpoint_datasets.inputs import COLOUR, HEIGHT, POSITION, SWITCHES, Inputs, ScaledField
 from fullpoint_datasets.survey import FEWEST_TO_JUDGE

@@ -1,7 +1,7 @@
-"""Networks by name."""
+"""FPTransformer and Point Transformer: one network, with other options."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass
 from typing import Any
 
 from torch import nn
@@ -11,6 +11,7 @@ from fullpoint_core.geometry.pyramid import PyramidLayout
 from fullpoint_core.layers.attention import VectorAttention
 from fullpoint_core.layers.downsampling import ShapeAwareDownsampling, TransitionDown
 from fullpoint_core.layers.position import FullPosition, LocalPosition, Position
+from fullpoint_core.networks.options import check_counts, choose, with_options
 from fullpoint_core.networks.unet import UNet
 from fullpoint_core.paths import Path, check_path, use_path
 
@@ -19,12 +20,6 @@ DOWNSAMPLINGS: dict[str, Callable[[int, int], nn.Module]] = {
     "sads": ShapeAwareDownsampling,
     "tds": TransitionDown,
 }
-
-
-def _choose(kind: str, name: str, choices: dict[str, Any]) -> Any:
-    if not isinstance(name, str) or name not in choices:
-        raise InputError(f"Unknown {kind} {name!r}. Choose from {', '.join(choices)}.")
-    return choices[name]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,15 +36,11 @@ class Architecture:
     path: Path = "auto"
 
     def __post_init__(self) -> None:
-        _choose("position", self.position, POSITIONS)
-        _choose("downsampling", self.downsampling, DOWNSAMPLINGS)
+        choose("position", self.position, POSITIONS)
+        choose("downsampling", self.downsampling, DOWNSAMPLINGS)
         check_path(self.path)
         for name, least in ("depths", 0), ("widths", 1), ("neighbours", 1):
-            values = getattr(self, name)
-            if not (
-                isinstance(values, Sequence) and values and all(type(v) is int and v >= least for v in values)
-            ):
-                raise InputError(f"{name} must be a list of whole numbers from {least} up, not {values!r}.")
+            check_counts(name, getattr(self, name), least)
         if not len(self.depths) == len(self.widths) == len(self.neighbours):
             raise InputError("depths, widths and neighbours must be equally long: one entry for each level.")
         if type(self.sharing) is not int or self.sharing < 1 or any(w % self.sharing for w in self.widths):
@@ -73,7 +64,7 @@ def create_model(
     """
     design = design_of(name, options)
     position = POSITIONS[design.position]
-    network = _choose("task", task, TASKS)(
+    network = choose("task", task, TASKS)(
         in_channels,
         classes,
         widths=design.widths,
@@ -89,6 +80,4 @@ def create_model(
 
 def design_of(name: str, options: Mapping[str, Any]) -> Architecture:
     """A named network with changed options, checked but not built."""
-    for option in options:
-        _choose("option", option, {field.name: field for field in fields(Architecture)})
-    return replace(_choose("network", name, NETWORKS), **options)
+    return with_options(choose("network", name, NETWORKS), options)
