@@ -11,13 +11,15 @@ if TYPE_CHECKING:
     from fullpoint.prediction import load
     from fullpoint.reading import read
     from fullpoint_core.geometry.api import farthest_points, knn
+    from fullpoint_core.geometry.boxes import box_iou_3d
     from fullpoint_datasets.cloud import Cloud
     from fullpoint_datasets.formats.files import write
 
-__all__ = ["Cloud", "create_model", "farthest_points", "knn", "load", "read", "write"]
+__all__ = ["Cloud", "box_iou_3d", "create_model", "farthest_points", "knn", "load", "read", "write"]
 
 _MODULE_OF = {
     "Cloud": "fullpoint_datasets.cloud",
+    "box_iou_3d": "fullpoint_core.geometry.boxes",
     "create_model": "fullpoint.networks",
     "farthest_points": "fullpoint_core.geometry.api",
     "knn": "fullpoint_core.geometry.api",
