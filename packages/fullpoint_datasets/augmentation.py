@@ -1,6 +1,10 @@
-"""Training augmentations. Moves come before voxel sampling; only the points kept are recoloured."""
+"""Training augmentations by name, for rooms and for shapes.
 
-from collections.abc import Callable, Sequence
+A room is moved before voxel sampling, and only the points kept are displaced and recoloured.
+"""
+
+from collections.abc import Callable, Collection, Sequence
+from functools import partial
 
 import numpy as np
 from numpy.random import Generator
@@ -8,11 +12,13 @@ from numpy.random import Generator
 from fullpoint_core.errors import InputError
 
 Move = Callable[[Generator], np.ndarray]  # draws a (3, 3) linear map
+Choice = Callable[[np.ndarray, Generator], np.ndarray]  # among a sample's (n,) rows; all columns follow
+Displacement = Callable[[np.ndarray, Generator], np.ndarray]  # of (n, 3) positions; normals stay
 Recolouring = Callable[[np.ndarray, np.ndarray, Generator], np.ndarray]  # kept (n, 3) and the room's (N, 3)
 
 
-def rotate_z(rng: Generator) -> np.ndarray:
-    angle = rng.uniform(0, 2 * np.pi)
+def rotate_z(rng: Generator, angles: tuple[float, float] = (0, 2 * np.pi)) -> np.ndarray:
+    angle = rng.uniform(*angles)
     cos, sin = np.cos(angle), np.sin(angle)
     return np.array([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]])
 
@@ -24,6 +30,28 @@ def flip(rng: Generator) -> np.ndarray:
 
 def scale(rng: Generator) -> np.ndarray:
     return np.eye(3) * rng.uniform(0.9, 1.1)
+
+
+def wide_scale(rng: Generator) -> np.ndarray:
+    return np.eye(3) * rng.uniform(0.6, 1.55)
+
+
+def stretch(rng: Generator) -> np.ndarray:
+    """Scale each axis on its own."""
+    return np.eye(3) * rng.uniform(2 / 3, 3 / 2, 3)
+
+
+def point_dropout(rows: np.ndarray, rng: Generator) -> np.ndarray:
+    """Overwrite up to seven eighths of the points with the first, so that the count stays."""
+    return np.where(rng.random(len(rows), np.float32) < rng.uniform(0, 0.875), rows[0], rows)
+
+
+def shift(xyz: np.ndarray, rng: Generator) -> np.ndarray:
+    return xyz + rng.uniform(-0.2, 0.2, 3).astype(xyz.dtype)
+
+
+def jitter(xyz: np.ndarray, rng: Generator, deviation: float = 0.01, limit: float = 0.05) -> np.ndarray:
+    return xyz + (deviation * rng.standard_normal(xyz.shape, np.float32)).clip(-limit, limit)
 
 
 def auto_contrast(rgb: np.ndarray, room_rgb: np.ndarray, rng: Generator) -> np.ndarray:
@@ -62,20 +90,39 @@ def hue_saturation(rgb: np.ndarray, room_rgb: np.ndarray, rng: Generator) -> np.
     return (value - np.minimum(gain * chroma, value) * np.minimum(phase, 4 - phase).clip(0, 1)).T
 
 
-MOVES: dict[str, Move] = {"rotate_z": rotate_z, "flip": flip, "scale": scale}
+MOVES: dict[str, Move] = {
+    "rotate_z": rotate_z,
+    "turn_slightly": partial(rotate_z, angles=(-np.pi / 36, np.pi / 36)),  # 5° either way
+    "flip": flip,
+    "scale": scale,
+    "wide_scale": wide_scale,
+    "stretch": stretch,
+}
+CHOICES: dict[str, Choice] = {"point_dropout": point_dropout}
+DISPLACEMENTS: dict[str, Displacement] = {
+    "shift": shift,
+    "jitter": jitter,
+    "fine_jitter": partial(jitter, deviation=0.005, limit=0.02),  # ScanNet's
+}
 RECOLOURINGS: dict[str, Recolouring] = {
     "auto_contrast": auto_contrast,
     "colour_shift": colour_shift,
     "colour_jitter": colour_jitter,
     "hue_saturation": hue_saturation,
 }
-AUGMENTATIONS: dict[str, Move | Recolouring] = {**MOVES, **RECOLOURINGS}  # in the order of application
+AUGMENTATIONS: dict[str, Callable[..., np.ndarray]] = {**MOVES, **DISPLACEMENTS, **CHOICES, **RECOLOURINGS}
+
+# Each is in the order of application. A room's crop is measured from its corner, which undoes any shift.
+FOR_ROOMS = (*MOVES, "jitter", "fine_jitter", *RECOLOURINGS)
+FOR_SHAPES = (*MOVES, *DISPLACEMENTS, *CHOICES)
 
 
-def check_names(names: Sequence[str]) -> None:
+def check_names(names: Sequence[str], offered: Collection[str]) -> None:
     for name in names:
-        if name not in AUGMENTATIONS:
-            raise InputError(f"There is no augmentation {name!r}. Choose from: {', '.join(AUGMENTATIONS)}.")
+        if name not in offered:
+            raise InputError(
+                f"There is no augmentation {name!r} for this data. Choose from: {', '.join(offered)}."
+            )
 
 
 def draw_move(names: Sequence[str], rng: Generator) -> np.ndarray:
@@ -85,6 +132,13 @@ def draw_move(names: Sequence[str], rng: Generator) -> np.ndarray:
         if name in names:
             matrix = move(rng) @ matrix
     return matrix
+
+
+def displace(names: Sequence[str], xyz: np.ndarray, rng: Generator) -> np.ndarray:
+    for name, displacement in DISPLACEMENTS.items():
+        if name in names:
+            xyz = displacement(xyz, rng)
+    return xyz
 
 
 def recolour(names: Sequence[str], rgb: np.ndarray, room_rgb: np.ndarray, rng: Generator) -> np.ndarray:

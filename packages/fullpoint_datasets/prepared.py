@@ -5,7 +5,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -30,45 +30,62 @@ class SceneInfo:
     digest: str  # SHA-256 of the stored arrays
 
 
-class PreparedScenes:
-    """A prepared data set. It holds the manifest only, so it is cheap to send to loader workers."""
+class Prepared:
+    """What every prepared data set has: a folder of arrays under a manifest."""
+
+    content = "scenes"  # the manifest's key for the list of records
 
     def __init__(self, folder: Path | str) -> None:
         self.folder = Path(folder)
         path = self.folder / MANIFEST
         if not path.is_file():
-            raise InputError(f"{self.folder} holds no prepared scenes. Run the prepare stage first.")
+            raise InputError(f"{self.folder} holds no prepared {self.content}. Run the prepare stage first.")
         try:
             manifest = json.loads(path.read_bytes())
             if (version := manifest["version"]) != VERSION:
                 raise InputError(
                     f"{path} has format version {version}; this release reads {VERSION}. {_CURE}"
                 )
+            if self.content not in manifest:
+                raise InputError(f"{path} lists no {self.content}. Choose a data set that suits the task.")
             self.classes: tuple[str, ...] = tuple(manifest["classes"])
             self.kind: Kind = manifest["kind"]
             self.fingerprint: str = manifest["fingerprint"]
             self.notes: tuple[str, ...] = tuple(manifest["notes"])  # what was repaired or left out
-            self.scenes = [
-                SceneInfo(**scene | {"origin": tuple(scene["origin"]), "fields": tuple(scene["fields"])})
-                for scene in manifest["scenes"]
-            ]
-        except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError):
+            self._read(manifest)
+        except InputError:
+            raise
+        except (ValueError, KeyError, TypeError):
             raise InputError(f"{path} is damaged. {_CURE}") from None
 
-    def load(self, info: SceneInfo) -> Cloud:
-        """The scene in its original coordinates. Its fields are read-only views of the files."""
-        xyz = self._map(info, "xyz").astype(np.float64)
-        for axis, corner in enumerate(info.origin):  # faster than broadcasting over rows of three
-            xyz[:, axis] += corner
-        rgb = np.divide(self._map(info, "rgb"), 255, dtype=np.float32) if info.has_colour else None
-        return Cloud(xyz, rgb, {name: self._map(info, f"field_{i}") for i, name in enumerate(info.fields)})
+    def _read(self, manifest: dict[str, Any]) -> None:
+        raise NotImplementedError
 
-    def _map(self, info: SceneInfo, array: str) -> np.ndarray:
-        path = self.folder / info.name / f"{array}.npy"
+    def _map(self, name: str) -> np.ndarray:
+        path = self.folder / f"{name}.npy"
         try:
             return np.asarray(np.load(path, mmap_mode="r"))
         except (OSError, ValueError, EOFError):
             raise InputError(f"{path} is missing or damaged. {_CURE}") from None
+
+
+class PreparedScenes(Prepared):
+    """Rooms or scans. It holds the manifest only, so it is cheap to send to loader workers."""
+
+    def _read(self, manifest: dict[str, Any]) -> None:
+        self.scenes = [
+            SceneInfo(**scene | {"origin": tuple(scene["origin"]), "fields": tuple(scene["fields"])})
+            for scene in manifest["scenes"]
+        ]
+
+    def load(self, info: SceneInfo) -> Cloud:
+        """The scene in its original coordinates. Its fields are read-only views of the files."""
+        xyz = self._map(f"{info.name}/xyz").astype(np.float64)
+        for axis, corner in enumerate(info.origin):  # faster than broadcasting over rows of three
+            xyz[:, axis] += corner
+        rgb = np.divide(self._map(f"{info.name}/rgb"), 255, dtype=np.float32) if info.has_colour else None
+        fields = {name: self._map(f"{info.name}/field_{i}") for i, name in enumerate(info.fields)}
+        return Cloud(xyz, rgb, fields)
 
 
 def write_scene(folder: Path, name: str, split: str, cloud: Cloud, precision: float = 0.001) -> SceneInfo:
@@ -104,13 +121,13 @@ def write_manifest(
     kind: Kind,
     notes: Sequence[str] = (),
 ) -> None:
-    """Complete a folder of written scenes. The fingerprint covers what a network sees, so not the notes."""
-    content = {
-        "version": VERSION,
-        "kind": kind,
-        "classes": list(classes),
-        "scenes": list(map(asdict, scenes)),
-    }
+    """Complete a folder of written scenes."""
+    seal(folder, {"kind": kind, "classes": list(classes), "scenes": list(map(asdict, scenes))}, notes)
+
+
+def seal(folder: Path, content: dict[str, Any], notes: Sequence[str]) -> None:
+    """Write the manifest. The fingerprint covers what a network sees, so not the notes."""
+    content = {"version": VERSION, **content}
     fingerprint = hashlib.sha256(json.dumps(content).encode()).hexdigest()
     manifest = {"fingerprint": fingerprint, "notes": list(notes), **content}
     (folder / MANIFEST).write_bytes(json.dumps(manifest, indent=1).encode())

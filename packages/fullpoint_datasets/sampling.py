@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fullpoint_core.errors import InputError
-from fullpoint_datasets.augmentation import check_names, draw_move, recolour
+from fullpoint_datasets.augmentation import FOR_ROOMS, check_names, displace, draw_move, recolour
 from fullpoint_datasets.cloud import Cloud
 from fullpoint_datasets.crops import covering_crops, nearest
 from fullpoint_datasets.inputs import HEIGHT, Inputs
@@ -30,7 +30,7 @@ def training_sample(
     inputs: Inputs | None = None,
 ) -> Sample:
     """Move the cloud, keep a random point of each voxel, crop around a random one, shuffle, and recolour."""
-    check_names(augmentations)
+    check_names(augmentations, FOR_ROOMS)
     _check_crop_size(max_points)
     if "label" not in cloud.fields:
         raise InputError('The cloud has no labels to train on. Put them in fields["label"].')
@@ -47,7 +47,8 @@ def training_sample(
     rgb = None if crop.rgb is None or cloud.rgb is None else recolour(augmentations, crop.rgb, cloud.rgb, rng)
     inputs = inputs or Inputs(colour=rgb is not None)
     fields = crop.fields | ({HEIGHT: crop.fields[HEIGHT] * float(move[2, 2])} if inputs.height else {})
-    return Sample(*inputs.of_crop(_move(crop.xyz, move), rgb, fields), fields["label"].astype(np.int64))
+    xyz = displace(augmentations, _move(crop.xyz, move), rng)
+    return Sample(*inputs.of_crop(xyz, rgb, fields), fields["label"].astype(np.int64))
 
 
 def fragments(xyz: np.ndarray, *, voxel_size: float, max_points: int) -> Iterator[np.ndarray]:

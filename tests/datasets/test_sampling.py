@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from fullpoint_core.errors import InputError
 from fullpoint_datasets import crops
-from fullpoint_datasets.augmentation import AUGMENTATIONS
+from fullpoint_datasets.augmentation import FOR_ROOMS
 from fullpoint_datasets.cloud import Cloud
 from fullpoint_datasets.inputs import Inputs, positions_of
 from fullpoint_datasets.sampling import fragments, training_sample
@@ -111,10 +111,10 @@ def test_scaling_comes_before_the_voxels():
 def test_augmented_samples_follow_the_seed_and_leave_the_cloud_alone():
     cloud, original = numbered(uniform(500)), numbered(uniform(500))
     drawn = [
-        sample(cloud, seed, max_points=64, augmentations=list(AUGMENTATIONS)).features for seed in range(20)
+        sample(cloud, seed, max_points=64, augmentations=list(FOR_ROOMS)).features for seed in range(20)
     ]
     np.testing.assert_array_equal(
-        drawn[7], sample(cloud, 7, max_points=64, augmentations=list(AUGMENTATIONS)).features
+        drawn[7], sample(cloud, 7, max_points=64, augmentations=list(FOR_ROOMS)).features
     )
     assert len({features.tobytes() for features in drawn}) == 20
     colours = np.array(drawn)[..., 3:]
