@@ -10,6 +10,11 @@ from fullpoint_core.errors import InputError
 from fullpoint_core.packed import Movable
 
 
+def gather(x: Tensor, near: Tensor) -> Tensor:
+    """x_j: (N, C) → (M, K, C). Unlike x[near], its gradient on the CPU is the same every time."""
+    return x.index_select(0, near.flatten()).unflatten(0, near.shape)
+
+
 @dataclass(frozen=True)
 class Edges(Movable):
     """M centres i, each with K neighbours j. Both are rows of the same N points."""
@@ -28,8 +33,7 @@ class Edges(Movable):
             raise InputError(f"There are features for {len(x)} points, and neighbours for {self.points}.")
 
     def gather(self, x: Tensor) -> Tensor:
-        """x_j: (N, C) → (M, K, C). Unlike x[near], its gradient on the CPU is the same every time."""
-        return x.index_select(0, self.near.flatten()).unflatten(0, self.near.shape)
+        return gather(x, self.near)
 
     def differences(self, x: Tensor) -> Tensor:
         """x_j − x_i: (N, C) → (M, K, C)."""

@@ -1,6 +1,7 @@
 """What search and sampling need from a device, and which implementation a tensor gets."""
 
 from collections.abc import Sequence
+from numbers import Real
 from typing import Protocol, Self
 
 import torch
@@ -30,6 +31,12 @@ class SpatialIndex(Protocol):
     def nearest(self, queries: Self, k: int, *, ordered: bool) -> Tensor:
         """(M, k) as `plain.nearest` in each cloud. With `ordered`, rows and entries are places."""
 
+    def ball(self, queries: Self, radius: float, k: int, *, ordered: bool) -> tuple[Tensor, Tensor]:
+        """(M, k) and (M,) as `plain.ball` in each cloud. With `ordered`, rows and entries are places."""
+
+    def correlation(self, sigma: float) -> Tensor:
+        """(N,) at each place, as `plain.correlation` in each cloud."""
+
     def farthest(self, counts: Sequence[int]) -> Tensor:
         """(Σ counts,) the caller's indices, as `plain.farthest` in each cloud."""
 
@@ -49,3 +56,8 @@ def check_positions(pos: Tensor, name: str = "pos") -> None:
         raise InputError(
             f"{name} holds NaN, infinity or a value past {MAX_COORDINATE:.0e}. Drop those points."
         )
+
+
+def check_length(length: object, name: str) -> None:
+    if not (isinstance(length, Real) and 1 / MAX_COORDINATE < float(length) < MAX_COORDINATE):
+        raise InputError(f"{name} must be a positive number, not {length!r}.")

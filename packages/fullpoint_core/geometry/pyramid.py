@@ -9,7 +9,7 @@ from torch import Tensor
 
 from fullpoint_core.errors import InputError
 from fullpoint_core.geometry.edges import Edges
-from fullpoint_core.geometry.index import check_positions, index_for
+from fullpoint_core.geometry.index import SpatialIndex, check_length, check_positions, index_for
 from fullpoint_core.packed import Movable, cloud_sizes
 from fullpoint_core.paths import Path
 
@@ -17,9 +17,48 @@ PARENTS = 3  # coarse points that each fine point interpolates from
 
 
 @dataclass(frozen=True)
+class Grouping:
+    """The fine points that a coarse point pools: its nearest, or the first within a radius."""
+
+    neighbours: int
+    radius: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.radius is not None:
+            check_length(self.radius, "radius")
+
+
+@dataclass(frozen=True)
 class PyramidLayout:
-    neighbours: tuple[int, ...]  # K of each level, finest first
+    """What a network reads from its pyramid. Nothing else is built."""
+
+    neighbours: tuple[int, ...]  # K of each level, finest first; 0 where a level needs no edges of its own
     ratio: int = 4  # each level keeps max(1, ⌊n / ratio⌋) points of each cloud
+    counts: tuple[int, ...] | None = None  # or each level after the finest keeps min(n, count)
+    groupings: tuple[tuple[Grouping, ...], ...] | None = (
+        None  # of each link; else its coarse level's K nearest
+    )
+    decoded: int = 0  # the finest level that features are interpolated back to
+    sigma: float | None = None  # the reach of each level's global correlation
+
+    def __post_init__(self) -> None:
+        for name, values in ("counts", self.counts), ("groupings", self.groupings):
+            if values is not None and len(values) != len(self.neighbours) - 1:
+                raise InputError(f"{name} must have {len(self.neighbours) - 1} entries, not {len(values)}.")
+        if not all(type(count) is int and count > 0 for count in self.counts or ()):
+            raise InputError(f"counts must be whole numbers from 1 up, not {self.counts!r}.")
+        if self.sigma is not None:
+            check_length(self.sigma, "sigma")
+
+    def build(self, pos: Tensor, batch: Tensor | None = None, path: Path = "auto") -> "Pyramid":
+        return build_pyramid(pos, batch, self, path)
+
+    def sizes(self, finest: list[int]) -> list[list[int]]:
+        """The points of each cloud at each level."""
+        sizes = [finest]
+        for count in self.counts or [0] * (len(self.neighbours) - 1):
+            sizes.append([min(size, count) if count else max(1, size // self.ratio) for size in sizes[-1]])
+        return sizes
 
 
 @dataclass(frozen=True)
@@ -28,15 +67,20 @@ class Level(Movable):
     batch: Tensor  # (N,) each point's cloud
     sizes: Tensor  # (B,) points in each cloud
     edges: Edges
+    correlation: Tensor | None = None  # (N,) FPConv's S1, if the layout has a sigma
 
 
 @dataclass(frozen=True)
 class Link(Movable):
     """How a level of N points and the next, coarser one of M exchange features."""
 
-    pool: Edges  # each coarse point's neighbours among the fine ones
-    parents: Tensor  # (N, 3) each fine point's nearest coarse points
+    pools: tuple[Edges, ...]  # each coarse point's neighbours among the fine ones, for each grouping
+    parents: Tensor  # (N, 3) each fine point's nearest coarse points; no rows finer than `layout.decoded`
     shares: Tensor  # (N, 3) their inverse-distance weights, which add up to 1
+
+    @property
+    def pool(self) -> Edges:
+        return self.pools[0]
 
 
 @dataclass(frozen=True)
@@ -49,43 +93,56 @@ class Pyramid(Movable):
     levels: tuple[Level, ...]
     links: tuple[Link, ...]  # links[i] joins levels[i] and levels[i + 1]
 
+    @property
+    def points(self) -> int:
+        return len(self.order)
+
+    def rows(self, level: int) -> Tensor:
+        """The caller's index of each point of a level."""
+        rows = self.order
+        for link in self.links[:level]:
+            rows = rows[link.pool.centres]
+        return rows
+
 
 def build_pyramid(pos: Tensor, batch: Tensor | None, layout: PyramidLayout, path: Path = "auto") -> Pyramid:
     """Sample, search and weigh every level of packed (N, 3) positions. The result is on their device."""
     check_positions(pos)
     if not len(pos):
         raise InputError("pos is empty. A network needs at least one point.")
-    sizes = [[size for size in cloud_sizes(batch, len(pos)) if size]]
-    for _ in layout.neighbours[1:]:
-        sizes.append([max(1, size // layout.ratio) for size in sizes[-1]])
+    sizes = layout.sizes([size for size in cloud_sizes(batch, len(pos)) if size])
     points = _rounded(pos.detach())
     index_type, device = index_for(points, path)
     points = points.to(device)
 
-    finest = index_type(points, sizes[0])
-    order = finest.order
-    levels = [
-        _level(
-            points.index_select(0, order),
-            sizes[0],
-            finest.nearest(finest, layout.neighbours[0], ordered=True),
-        )
-    ]
-    links = []
+    fine = finest = index_type(points, sizes[0])
+    order, places = finest.order, finest.places
+    levels = [_level(finest, points.index_select(0, order), sizes[0], layout.neighbours[0], layout.sigma)]
+    links: list[Link] = []
     # Farthest-point order is a prefix order, so one run gives every level.
     picks = finest.farthest(sizes[1]) if len(sizes) > 1 else order
-    fine, fine_rows = finest, torch.arange(len(points), device=device)
-    for counts, k in zip(sizes[1:], layout.neighbours[1:], strict=True):
-        rows = picks[_prefixes(sizes[1], counts).to(device)].sort().values  # the caller's order settles ties
+    fine_places = places
+    for i, (counts, k) in enumerate(zip(sizes[1:], layout.neighbours[1:], strict=True)):
+        rows = picks[_prefixes(sizes[1], counts).to(device)]
+        # The caller's order settles ties. But a ball takes its first points, and early picks are well spread.
+        rows = rows if layout.groupings else rows.sort().values
         coarse = index_type(points[rows], counts)
         placed = rows[coarse.order]
-        levels.append(_level(points[placed], counts, coarse.nearest(coarse, k, ordered=True)))
-        centres = fine.places[torch.searchsorted(fine_rows, placed)]
-        pool = Edges(fine.nearest(coarse, k, ordered=True), centres, len(fine_rows))
-        parents = coarse.nearest(fine, PARENTS, ordered=True)
-        links.append(Link(pool, parents, _shares(levels[-2].pos, levels[-1].pos, parents)))
-        fine, fine_rows = coarse, rows
-    return Pyramid(layout, order, finest.places, tuple(levels), tuple(links)).to(pos.device)
+        levels.append(_level(coarse, points[placed], counts, k, layout.sigma))
+        centres, groupings = fine_places[placed], layout.groupings[i] if layout.groupings else [Grouping(k)]
+        pools = tuple(Edges(_group(fine, coarse, each), centres, sum(sizes[i])) for each in groupings)
+        parents = (
+            coarse.nearest(fine, PARENTS, ordered=True) if i >= layout.decoded else rows.new_empty(0, PARENTS)
+        )
+        links.append(Link(pools, parents, _shares(levels[i].pos[: len(parents)], levels[-1].pos, parents)))
+        fine, fine_places = coarse, torch.empty_like(places).index_copy_(0, rows, coarse.places)
+    return Pyramid(layout, order, places, tuple(levels), tuple(links)).to(pos.device)
+
+
+def _group(fine: SpatialIndex, coarse: SpatialIndex, grouping: Grouping) -> Tensor:
+    if grouping.radius is None:
+        return fine.nearest(coarse, grouping.neighbours, ordered=True)
+    return fine.ball(coarse, grouping.radius, grouping.neighbours, ordered=True)[0]
 
 
 def _rounded(pos: Tensor) -> Tensor:
@@ -101,10 +158,12 @@ def _rounded(pos: Tensor) -> Tensor:
     return points
 
 
-def _level(pos: Tensor, sizes: Sequence[int], near: Tensor) -> Level:
+def _level(index: SpatialIndex, pos: Tensor, sizes: Sequence[int], k: int, sigma: float | None) -> Level:
     counts = torch.tensor(sizes, device=pos.device)
     batch = torch.repeat_interleave(counts, output_size=len(pos))
-    return Level(pos, batch, counts, Edges(near, torch.arange(len(pos), device=pos.device), len(pos)))
+    near = index.nearest(index, k, ordered=True) if k else batch.new_empty(len(pos), 0)
+    edges = Edges(near, torch.arange(len(pos), device=pos.device), len(pos))
+    return Level(pos, batch, counts, edges, None if sigma is None else index.correlation(sigma))
 
 
 def _prefixes(sizes: Sequence[int], counts: Sequence[int]) -> Tensor:

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fullpoint_core.kernels.cpu import farthest, neighbours
+from fullpoint_core.kernels.cpu import ball, farthest, neighbours
 from fullpoint_core.kernels.cpu.arrays import empty
 from fullpoint_core.kernels.cpu.compiler import in_parallel, split
 from fullpoint_core.kernels.cpu.simd import LANES
@@ -49,6 +49,30 @@ class Index:
 
         in_parallel(search, len(spans))
         return torch.from_numpy(near)
+
+    def ball(self, queries: "Index", radius: float, k: int, *, ordered: bool) -> tuple[Tensor, Tensor]:
+        count, reach = sum(queries.sizes), np.float32(radius * radius)
+        near, hits, spans = (
+            np.empty((count, k), np.int64),
+            np.empty(count, np.int64),
+            split(count, _WORTH_A_THREAD),
+        )
+
+        def search(part: int) -> None:
+            room = ball.room(max(self.sizes, default=0), k)
+            ball.search(near, hits, self.tree, queries.tree, reach, *spans[part], ordered, room)
+
+        in_parallel(search, len(spans))
+        return torch.from_numpy(near), torch.from_numpy(hits)
+
+    def correlation(self, sigma: float) -> Tensor:
+        sums = np.empty(sum(self.sizes), np.float32)
+        spans, largest = split(len(sums), _WORTH_A_THREAD), max(self.sizes)
+        in_parallel(
+            lambda part: ball.correlate(sums, self.tree, np.float32(sigma), *spans[part], ball.room(largest)),
+            len(spans),
+        )
+        return torch.from_numpy(sums)
 
     def farthest(self, counts: Sequence[int]) -> Tensor:
         starts = np.cumsum([0, *counts])

@@ -3,16 +3,7 @@
 import numpy as np
 
 from fullpoint_core.kernels.cpu.compiler import kernel
-from fullpoint_core.kernels.cpu.simd import (
-    any_lane,
-    first_lanes,
-    maximum,
-    minimum,
-    run_at,
-    sort_keys,
-    splat,
-    where,
-)
+from fullpoint_core.kernels.cpu.simd import any_lane, maximum, minimum, run_at, sort_keys, splat
 from fullpoint_core.kernels.cpu.tree import (
     LEFT,
     LOWEST_ID,
@@ -21,7 +12,8 @@ from fullpoint_core.kernels.cpu.tree import (
     Tree,
     box_distance,
     box_distances,
-    leaf_of,
+    leaf_points,
+    next_leaf,
     squared_length,
 )
 
@@ -34,11 +26,8 @@ def _search_leaf(
     tree: Tree, root: int, queries: Tree, leaf: int, best: np.ndarray, stack: np.ndarray
 ) -> None:
     """Fill `best` (K, 16) with each query's smallest keys of (distance, id), in order."""
-    start, lanes, box = queries.nodes[leaf, START], run_at(0), queries.boxes[leaf]
-    here, used = run_at(start), first_lanes(queries.nodes[leaf, STOP] - start)
-    x = where(used, queries.xyz[0][here], queries.xyz[0, start])
-    y = where(used, queries.xyz[1][here], queries.xyz[1, start])
-    z = where(used, queries.xyz[2][here], queries.xyz[2, start])
+    lanes, box = run_at(0), queries.boxes[leaf]
+    x, y, z = leaf_points(queries, leaf)
     half = np.float32(0.5)
     centre = (box[0] + box[3]) * half, (box[1] + box[4]) * half, (box[2] + box[5]) * half
 
@@ -84,20 +73,16 @@ def search(
     stack: np.ndarray,
 ) -> None:
     """Write the rows of `near` (M, K) for the query leaves that start in `first : last`."""
-    place, cloud = first, 0
-    while place < last:
-        while place >= queries.offsets[cloud + 1]:
-            cloud += 1
-        leaf = leaf_of(queries, cloud, place)
-        start, place = queries.nodes[leaf, START], queries.nodes[leaf, STOP]
-        if start < first:
-            continue
+    cloud, leaf = next_leaf(queries, 0, first, last)
+    while leaf >= 0:
+        start, stop = queries.nodes[leaf, START], queries.nodes[leaf, STOP]
         found = min(near.shape[1], tree.offsets[cloud + 1] - tree.offsets[cloud])
         _search_leaf(tree, 2 * tree.offsets[cloud], queries, leaf, best[:found], stack)
-        for query in range(start, place):
+        for query in range(start, stop):
             row = near[query if tree_order else queries.ids[query]]
             for slot in range(found):
                 point = best[slot, query - start] & ID_BITS
                 row[slot] = tree.places[point] if tree_order else point
             for slot in range(found, len(row)):  # a small cloud repeats its neighbours in turn
                 row[slot] = row[slot - found]
+        cloud, leaf = next_leaf(queries, cloud, stop, last)

@@ -225,6 +225,11 @@ def fma(typing: Any, a: Any, b: Any, c: Any) -> Any:
 
 
 @intrinsic
+def sqrt(typing: Any, a: Any) -> Any:
+    return _elementwise(lambda builder, x: call(builder, "llvm.sqrt.v16f32", x.type, x), a)
+
+
+@intrinsic
 def power_of_two(typing: Any, exponent: Any) -> Any:
     """2 ** exponent in float32, for whole exponents from -126 to 127."""
 

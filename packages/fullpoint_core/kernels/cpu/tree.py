@@ -124,9 +124,29 @@ def grow(tree: Tree, pos: np.ndarray, cloud: int, stack: np.ndarray) -> None:
 
 
 @kernel
-def leaf_of(tree: Tree, cloud: int, place: int) -> int:
-    node = 2 * tree.offsets[cloud]
-    while tree.nodes[node, LEFT]:
-        left = tree.nodes[node, LEFT]
-        node = left + (place >= tree.nodes[left, STOP])
-    return node
+def next_leaf(tree: Tree, cloud: int, first: int, last: int) -> tuple[int, int]:
+    """The cloud and node of the first leaf that starts in `first : last`, from `cloud` on; else −1."""
+    place = first
+    while place < last:
+        while place >= tree.offsets[cloud + 1]:
+            cloud += 1
+        node = 2 * tree.offsets[cloud]
+        while tree.nodes[node, LEFT]:
+            left = tree.nodes[node, LEFT]
+            node = left + (place >= tree.nodes[left, STOP])
+        if tree.nodes[node, START] == place:
+            return cloud, node
+        place = tree.nodes[node, STOP]
+    return cloud, -1
+
+
+@kernel
+def leaf_points(tree: Tree, leaf: int) -> tuple[Any, Any, Any]:
+    """A leaf's x, y and z, one point in each lane. Spare lanes repeat the first."""
+    start = tree.nodes[leaf, START]
+    here, used = run_at(start), first_lanes(tree.nodes[leaf, STOP] - start)
+    return (
+        where(used, tree.xyz[0][here], tree.xyz[0, start]),
+        where(used, tree.xyz[1][here], tree.xyz[1, start]),
+        where(used, tree.xyz[2][here], tree.xyz[2, start]),
+    )
