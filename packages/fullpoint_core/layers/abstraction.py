@@ -11,6 +11,7 @@ from fullpoint_core.errors import InputError
 from fullpoint_core.geometry.edges import gather
 from fullpoint_core.geometry.pyramid import Level, Link
 from fullpoint_core.layers.dense import Dense, linear
+from fullpoint_core.layers.heads import cloud_max
 from fullpoint_core.paths import Switchable
 from fullpoint_core.precision import full_precision
 
@@ -68,10 +69,7 @@ class GlobalAbstraction(nn.Module):
     def forward(self, x: Tensor, level: Level) -> Tensor:
         """(N, inputs) → (B, widths[-1])."""
         y = self.mlp(torch.cat([level.pos.to(torch.promote_types(x.dtype, torch.float32)), x], 1))
-        clouds = level.batch[:, None].expand_as(y)
-        return y.new_zeros(len(level.sizes), y.shape[1]).scatter_reduce(
-            0, clouds, y, "amax", include_self=False
-        )
+        return cloud_max(y, level.batch, level.sizes)
 
 
 class FeaturePropagation(Switchable):
@@ -83,12 +81,9 @@ class FeaturePropagation(Switchable):
 
     def forward(self, x: Tensor, skip: Tensor, link: Link) -> Tensor:
         """(M, coarse) and (N, skip) → (N, widths[-1])."""
-        return self.spread(x, skip, link.parents, link.shares)
-
-    def spread(self, x: Tensor, skip: Tensor, parents: Tensor, shares: Tensor) -> Tensor:
         first, *others = self.mlp
         weight = first.linear.weight
-        x, skip, shares = x.to(weight), skip.to(weight), shares.to(weight)
+        x, skip, parents, shares = x.to(weight), skip.to(weight), link.parents, link.shares.to(weight)
         if self.path == "plain":
             return self.mlp(torch.cat([(gather(x, parents) * shares[..., None]).sum(1), skip], 1))
 
