@@ -46,12 +46,12 @@ class Prepared:
                 raise InputError(
                     f"{path} has format version {version}; this release reads {VERSION}. {_CURE}"
                 )
-            if self.content not in manifest:
-                raise InputError(f"{path} lists no {self.content}. Choose a data set that suits the task.")
             self.classes: tuple[str, ...] = tuple(manifest["classes"])
             self.kind: Kind = manifest["kind"]
             self.fingerprint: str = manifest["fingerprint"]
             self.notes: tuple[str, ...] = tuple(manifest["notes"])  # what was repaired or left out
+            if self.content not in manifest:
+                raise InputError(f"{path} lists no {self.content}. Choose a data set that suits the task.")
             self._read(manifest)
         except InputError:
             raise
