@@ -1,5 +1,8 @@
 """The plain layers against their equations in loops, and every other path against the plain layers."""
 
+import math
+from functools import partial
+
 import pytest
 import torch
 
@@ -7,8 +10,9 @@ from fullpoint_core.geometry.pyramid import PyramidLayout, build_pyramid
 from fullpoint_core.kernels import attention as fused_attention
 from fullpoint_core.layers.attention import Block, VectorAttention
 from fullpoint_core.layers.dense import Dense, Norm
-from fullpoint_core.layers.downsampling import ShapeAwareDownsampling, TransitionDown
-from fullpoint_core.layers.position import FullPosition, LocalPosition
+from fullpoint_core.layers.downsampling import GeneralDownsampling, ShapeAwareDownsampling, TransitionDown
+from fullpoint_core.layers.position import FullPosition, GlobalPosition, LocalPosition
+from fullpoint_core.layers.sinusoids import SinusoidalPosition, sinusoids
 from fullpoint_core.layers.upsampling import CloudContext, Upsampling
 from fullpoint_core.paths import use_path
 from tests.core.parity import assert_matches_plain, observe, scramble
@@ -64,6 +68,47 @@ def test_attention_follows_its_equations():
     torch.testing.assert_close(layer(x, level), expected)
 
 
+def test_sinusoids_by_hand():
+    """Eight channels hold the wavelength of 2 cm, and the first two sines of 20 m."""
+    root = math.sqrt(0.5)
+    expected = [1, 0, root, 0, -1, root, math.sin(math.pi / 2000), math.sin(math.pi / 1000)]
+    torch.testing.assert_close(sinusoids(torch.tensor([0.005, 0.01, 0.0025]), 8), torch.tensor(expected))
+    middle = sinusoids(torch.tensor([math.sqrt(0.02 * 20) / 4, 0, 0]), 18)[6:12]  # a quarter of their mean
+    torch.testing.assert_close(middle, torch.tensor([1.0, 0, 0, 0, 1, 1]))
+
+
+def waves(p):
+    return sinusoids(p, 8)
+
+
+@pytest.mark.parametrize(
+    ("position", "code"),
+    [
+        (LocalPosition, lambda it, p_i, p_j: it.decode(dense(it.relate, p_j.double() - p_i))),
+        (GlobalPosition, lambda it, p_i, p_j: it.widen(dense(it.lift, p_j.double()))),
+        (partial(SinusoidalPosition, scope="local"), lambda _, p_i, p_j: waves(p_j - p_i)),
+        (partial(SinusoidalPosition, scope="global"), lambda _, p_i, p_j: waves(p_j)),
+        (
+            partial(SinusoidalPosition, scope="full"),
+            lambda _, p_i, p_j: waves(p_j - p_i) + waves(p_j) - waves(p_i),
+        ),
+    ],
+)
+def test_position_codes_follow_their_equations(position, code):
+    level, layer = pyramid_of([9], 3).levels[0], plain(position(8))
+    expected = [
+        code(layer, level.pos[i], level.pos[j]) for i, near in enumerate(level.edges.near) for j in near
+    ]
+    torch.testing.assert_close(layer(level, level.edges).flatten(0, 1), torch.stack(expected))
+
+
+def test_general_downsampling_repeats_each_channels_maximum():
+    pyramid, x = pyramid_of([12], 3), torch.randn(12, 2)
+    edges = pyramid.links[0].pool
+    expected = [[max(x[j, c % 2] for j in near) for c in range(5)] for near in edges.near]
+    assert torch.equal(GeneralDownsampling(2, 5)(x, pyramid.levels[0], edges), torch.tensor(expected))
+
+
 @pytest.mark.parametrize("kind", [ShapeAwareDownsampling, TransitionDown])
 def test_downsampling_follows_its_equations(kind):
     pyramid, x, layer = pyramid_of([12], 3), torch.randn(12, 4).double(), plain(kind(4, 6))
@@ -114,6 +159,8 @@ def test_the_context_is_each_clouds_own_mean():
         (FullPosition, 32, 1, 150, (20,)),  # more neighbours than a tile holds
         (FullPosition, 24, 3, 5, (30,)),  # widths that the kernels leave to the portable path
         (LocalPosition, 32, 4, 28, (1, 2, 50)),
+        (GlobalPosition, 32, 8, 8, (3, 40)),
+        *((partial(SinusoidalPosition, scope=s), 32, 2, 8, (3, 40)) for s in ("local", "global", "full")),
     ],
 )
 def test_a_block_matches_plain(options, training, position, channels, middle, k, sizes):

@@ -8,10 +8,17 @@ import torch
 from benchmarks import yardstick
 from fullpoint_core.errors import InputError
 from fullpoint_core.geometry.pyramid import build_pyramid
-from fullpoint_core.networks.transformer import NETWORKS, create_model
+from fullpoint_core.networks.transformer import (
+    DOWNSAMPLINGS,
+    NETWORKS,
+    POSITIONS,
+    create_backbone,
+    create_model,
+)
 from tests.core.parity import assert_matches_plain, observe, scramble
 
 SMALL = {"depths": (1, 1, 1), "widths": (32, 64, 128), "neighbours": (8, 16, 16)}
+TINY = {"depths": (1, 1), "widths": (16, 32), "neighbours": (4, 8)}
 
 
 def clouds(*sizes):
@@ -28,11 +35,31 @@ def count(network):
         ("fptransformer", {}, 10_871_141),  # Table I: 10.9M
         ("fptransformer", {"depths": (1, 3, 9, 3, 3), "classes": 20}, 12_207_812),  # Table III: 12.2M
         ("fptransformer", {"sharing": 4}, 11_098_053),  # Table IX, case 1: 11.1M
+        ("fptransformer", {"middle_channels": [8, 16, 32, 64, 128]}, 11_098_053),  # the same
+        ("fptransformer", {"middle_channels": [4, 8, 16, 32, 64]}, 10_871_141),  # case 2: 10.9M
+        ("fptransformer", {"middle_channels": [2, 4, 8, 16, 32]}, 10_773_021),  # case 3: 10.7M
+        ("fptransformer", {"middle_channels": [8, 8, 16, 16, 32]}, 10_778_277),  # case 4: 10.7M
+        ("fptransformer", {"downsampling": "gds"}, 10_512_757),  # Table X: 10.5M
+        # TDS adds a (3 + C, 2C) matrix and a batch norm at each of four levels. Table X: 10.7M
+        (
+            "fptransformer",
+            {"downsampling": "tds"},
+            10_512_757 + sum((5 + c) * 2 * c for c in (32, 64, 128, 256)),
+        ),
         ("point_transformer", {}, 7_767_729),  # Table I: 7.8M
     ],
 )
 def test_parameter_counts(name, options, parameters):
-    assert count(create_model(name, **options)) == parameters
+    with torch.device("meta"):
+        assert count(create_model(name, **options)) == parameters
+
+
+def test_the_weights_keep_the_names_that_stored_models_use():
+    names = create_model("fptransformer", **SMALL).state_dict()
+    assert {name.partition(".")[0] for name in names} == {
+        *("stem", "down", "encoder", "context", "up", "decoder", "head")
+    }
+    assert {"head.0.linear.bias", "head.1.weight", "decoder.0.attention.position.lift.norm.bias"} < set(names)
 
 
 def as_yardstick(network):
@@ -100,6 +127,42 @@ def test_every_path_matches_plain(name, options):
     pos, features, batch = clouds(3, 40, 400)
     network = scramble(create_model(name, **SMALL))
     assert_matches_plain(network, features, lambda network, x: network(pos, x, batch), **options)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"encoder": encoder, "position": scope} for encoder in POSITIONS for scope in POSITIONS[encoder]]
+    + [{"downsampling": kind} for kind in DOWNSAMPLINGS],
+    ids=lambda options: " ".join(options.values()),
+)
+def test_every_option_reaches_every_weight_and_matches_plain(options):
+    pos, features, batch = clouds(3, 90)
+    network = scramble(create_model("fptransformer", **TINY, **options))
+    assert_matches_plain(network, features, lambda net, x: net(pos, x, batch), path="auto", tolerance=2e-2)
+    for path in "auto", "portable":
+        seen = observe(network, features, lambda net, x: net(pos, x, batch), path=path, half=True)
+        assert all(value.isfinite().all() for value in seen.values())
+
+
+def test_a_backbone_stops_at_its_level_and_has_no_idle_weight():
+    pos, features, batch = clouds(300, 30)
+    backbone = create_backbone("fptransformer", 6, level=1, sizes=[40, 8], **SMALL)
+    seeds = backbone(pos, features, batch)
+    assert seeds.shape == (40 + 30, backbone.out_channels) == (70, 64)
+    seeds.square().sum().backward()
+    assert all(weight.grad is not None for weight in backbone.parameters())
+
+
+def test_a_backbone_is_the_segmenter_without_its_head():
+    pos, features, batch = clouds(100, 30)
+    whole, backbone = create_model("fptransformer", **TINY), create_backbone("fptransformer", 6, **TINY)
+    assert not backbone.load_state_dict(whole.state_dict(), strict=False).missing_keys
+    torch.testing.assert_close(whole.head(backbone(pos, features, batch)), whole(pos, features, batch))
+
+
+def test_normals_use_16_neighbours_unless_told_otherwise():
+    assert create_model("fptransformer", "normals").layout.neighbours == (16,) * 5
+    assert create_model("fptransformer", "normals", **SMALL).layout.neighbours == SMALL["neighbours"]
 
 
 @pytest.mark.parametrize("name", NETWORKS)
@@ -207,6 +270,14 @@ def test_the_kernels_are_right_with_avx2_alone():
         (lambda: create_model("fptransformer", depths=(1, 2)), "equally long"),
         (lambda: create_model("fptransformer", widths=32), "list of whole numbers"),
         (lambda: create_model("fptransformer", sharing=5), "divide every width"),
+        (lambda: create_model("fptransformer", middle_channels=[4, 8]), "5 entries"),
+        (lambda: create_model("fptransformer", middle_channels=[5] * 5), "divide the widths"),
+        (lambda: create_model("fptransformer", sizes=[64] * 5), "sizes must have 4 entries"),
+        (lambda: create_model("fptransformer", encoder="sine"), "Unknown encoder 'sine'.*sinusoidal"),
+        (lambda: create_model("fptransformer", position="relative"), "Unknown position.*global"),
+        (lambda: create_model("fptransformer", dropout=1), "dropout must be"),
+        (lambda: create_model("fptransformer", recompute="no"), "true or false"),
+        (lambda: create_backbone("fptransformer", 3, level=5), "no level 5"),
         (lambda: create_model("fptransformer", path="fast"), "Unknown path"),
         (lambda: create_model("fptransformer", **SMALL)(torch.rand(9, 3), torch.rand(9, 3)), r"\(9, 6\)"),
         (lambda: create_model("fptransformer", **SMALL)(torch.rand(0, 3), torch.rand(0, 6)), "empty"),

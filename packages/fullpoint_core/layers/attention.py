@@ -26,16 +26,19 @@ class VectorAttention(Switchable):
     def forward(self, x: Tensor, level: Level) -> Tensor:
         edges = level.edges
         edges.check(x)
-        if self.path == "plain":
+        parts = None if self.path == "plain" else self.position.separate(level, edges)
+        if parts is None:
             return self.attend(self.qkv(x), self.position(level, edges), edges)
 
-        code, bias = self.position.collapse(level, edges), self.position.decode.bias
-        # δ's bias is the same on every edge, so keys and values can carry it.
-        qkv = linear(
-            x, self.qkv.weight, self.qkv.bias + torch.cat([torch.zeros_like(bias), bias, bias]), self.path
-        )
+        # Keys and values can carry the term of δ that depends on j alone, and their bias a constant one.
+        code, of_points = parts
+        carried = torch.cat([torch.zeros_like(of_points), of_points, of_points], -1).to(self.qkv.bias)
+        if carried.ndim == 1:
+            qkv = linear(x, self.qkv.weight, self.qkv.bias + carried, self.path)
+        else:
+            qkv = self.qkv(x) + carried
         kernels = kernels_for(self.qkv.weight, self.path)
-        if kernels and kernels.supports(len(bias), self.score.in_features):
+        if kernels and kernels.supports(self.norm.num_features, self.score.in_features):
             return fused.attend(
                 kernels,
                 qkv.float(),
@@ -50,6 +53,7 @@ class VectorAttention(Switchable):
 
     def attend(self, qkv: Tensor, delta: Tensor, edges: Edges) -> Tensor:
         q, k, v = qkv.chunk(3, 1)  # Eq. 17
+        delta = delta.to(qkv)
         relation = edges.gather(k) - q[:, None] + delta  # (N, K, C)
         weight = self.score(self.squeeze(self.norm(relation))).softmax(1)  # Eq. 24: (N, K, Cm)
         value = (edges.gather(v) + delta).unflatten(2, (-1, weight.shape[2]))  # (N, K, C / Cm, Cm)

@@ -1,7 +1,7 @@
 """Ways to pool N fine points onto M centres (Full Point Encoding, §III-D and Table X)."""
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from fullpoint_core.geometry.edges import Edges
 from fullpoint_core.geometry.pyramid import Level
@@ -11,6 +11,18 @@ from fullpoint_core.layers.dense import Dense, linear
 from fullpoint_core.layers.position import FullPosition
 from fullpoint_core.paths import Switchable, kernels_for
 from fullpoint_core.precision import full_precision
+
+
+class GeneralDownsampling(nn.Module):
+    """GDS: max_j f_j. It has no weights, so it widens by repeating the channels."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        self.copies, self.outputs = -(-outputs // inputs), outputs
+
+    def forward(self, x: Tensor, fine: Level, edges: Edges) -> Tensor:
+        edges.check(x)
+        return edges.gather(x).max(1).values.repeat(1, self.copies)[:, : self.outputs]
 
 
 class Downsampling(Switchable):
@@ -51,9 +63,9 @@ class ShapeAwareDownsampling(Downsampling):
         return edges.gather(x) + self.position(fine, edges)  # Eq. 25
 
     def separate(self, x: Tensor, fine: Level, edges: Edges) -> tuple[Tensor, EdgeCode]:
-        code, weight = self.position.collapse(fine, edges), self.mix.linear.weight
+        (code, constant), weight = self.position.separate(fine, edges), self.mix.linear.weight
         with full_precision(x):
-            bias, decode = weight @ self.position.decode.bias, weight @ code.decode
+            bias, decode = weight @ constant, weight @ code.decode
         return linear(x, weight, bias, self.path), code._replace(decode=decode)
 
 

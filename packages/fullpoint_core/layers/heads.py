@@ -50,7 +50,8 @@ def unit_length(x: Tensor) -> Tensor:
 
 def cloud_mean(x: Tensor, batch: Tensor, sizes: Tensor) -> Tensor:
     """(N, C) → (B, C), from each point's cloud (N,) and each cloud's size (B,)."""
-    return x.new_zeros(len(sizes), x.shape[1]).index_add(0, batch, x) / sizes[:, None]
+    terms = x.to(torch.promote_types(x.dtype, torch.float32))  # a bfloat16 sum stops growing at 256 terms
+    return (terms.new_zeros(len(sizes), x.shape[1]).index_add(0, batch, terms) / sizes[:, None]).to(x)
 
 
 def cloud_max(x: Tensor, batch: Tensor, sizes: Tensor) -> Tensor:

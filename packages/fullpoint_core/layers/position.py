@@ -1,4 +1,4 @@
-"""Position codes δ_ij. `forward` is the definition, and `collapse` the same function without wide edges."""
+"""Position codes δ_ij. `forward` is the definition, and `separate` the same function without wide edges."""
 
 from collections.abc import Callable
 
@@ -17,6 +17,39 @@ Moments = tuple[Tensor, Tensor]  # mean (D,) and covariance (D, D)
 
 
 class Position(Switchable):
+    """Called with a level and its edges, for a δ of (M, K, C)."""
+
+    def separate(self, level: Level, edges: Edges) -> tuple[EdgeCode, Tensor] | None:
+        """δ_ij as a code that kernels take, plus a term of j alone, (N, C) or (C,). None if it is not so."""
+        raise NotImplementedError
+
+
+def no_edge_code(of_points: Tensor) -> EdgeCode:
+    """The code that is zero on every edge, beside an (N, C) term of the points."""
+    points, channels = of_points.shape
+    return EdgeCode(*map(of_points.new_zeros, ((points, 1), (1, 1), (1,), (channels, 1))))
+
+
+class GlobalPosition(Position):
+    """δ_ij = φ_global(p_j)."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.lift, self.widen = Dense(3, 3), nn.Linear(3, channels)
+
+    def describe(self, pos: Tensor) -> Tensor:
+        with full_precision(pos):
+            return self.widen(self.lift(pos.to(self.widen.weight)))
+
+    def forward(self, level: Level, edges: Edges) -> Tensor:
+        return edges.gather(self.describe(level.pos))
+
+    def separate(self, level: Level, edges: Edges) -> tuple[EdgeCode, Tensor]:
+        of_points = self.describe(level.pos)
+        return no_edge_code(of_points), of_points
+
+
+class RelativePosition(Position):
     """δ_ij = φ_local(g_j − g_i), where a subclass says what g is."""
 
     def __init__(self, hidden: int, channels: int) -> None:
@@ -36,12 +69,11 @@ class Position(Switchable):
             hidden = self.relate(edges.differences(self.describe(level.pos.to(self.decode.weight))))
         return self.decode(hidden)  # Eq. 20 and 27: (M, K, C)
 
-    def collapse(self, level: Level, edges: Edges) -> EdgeCode:
-        """δ less `decode.bias`, which the caller can add once for each point."""
+    def separate(self, level: Level, edges: Edges) -> tuple[EdgeCode, Tensor]:
         with full_precision(level.pos):
             u, weight = self.factorise(level)
             mix, shift = _fold(self.relate, weight, lambda: self._difference_moments(u, edges), edges.count)
-        return EdgeCode(u, mix, shift, self.decode.weight)
+        return EdgeCode(u, mix, shift, self.decode.weight), self.decode.bias
 
     def _difference_moments(self, u: Tensor, edges: Edges) -> Moments:
         """Of u_j − u_i over all edges. With the graph's Laplacian L, their second moment is uᵀ L u."""
@@ -54,7 +86,7 @@ class Position(Switchable):
         return mean, half + (half - half.detach()).T - mean.outer(mean)
 
 
-class LocalPosition(Position):
+class LocalPosition(RelativePosition):
     """Point Transformer's code, with g = p."""
 
     def __init__(self, channels: int) -> None:
@@ -67,7 +99,7 @@ class LocalPosition(Position):
         return level.pos.to(self.decode.weight), self.relate.linear.weight
 
 
-class FullPosition(Position):
+class FullPosition(RelativePosition):
     """The full position code, with g = [p, φ_global(p)]."""
 
     def __init__(self, channels: int) -> None:

@@ -6,6 +6,12 @@ from torch.nn import functional as F
 
 from fullpoint_core.geometry.pyramid import Level, Link
 from fullpoint_core.layers.dense import Dense
+from fullpoint_core.layers.heads import cloud_mean
+
+
+def interpolate(x: Tensor, parents: Tensor, shares: Tensor) -> Tensor:
+    """Σ_p shares[i, p] · x[parents[i, p]]: (M, C) → (N, C)."""
+    return F.embedding_bag(parents, x, mode="sum", per_sample_weights=shares.to(x))
 
 
 class Upsampling(nn.Module):
@@ -17,9 +23,7 @@ class Upsampling(nn.Module):
 
     def forward(self, x: Tensor, skip: Tensor, link: Link) -> Tensor:
         x = self.coarse(x).to(self.coarse.linear.weight)
-        return self.skip(skip) + F.embedding_bag(
-            link.parents, x, mode="sum", per_sample_weights=link.shares.to(x)
-        )
+        return self.skip(skip) + interpolate(x, link.parents, link.shares)
 
 
 class CloudContext(nn.Module):
@@ -31,5 +35,5 @@ class CloudContext(nn.Module):
 
     def forward(self, x: Tensor, level: Level) -> Tensor:
         x = x.to(self.summary.weight)
-        means = x.new_zeros(len(level.sizes), x.shape[1]).index_add(0, level.batch, x) / level.sizes[:, None]
+        means = cloud_mean(x, level.batch, level.sizes)
         return self.fuse(torch.cat([x, self.summary(means).relu().index_select(0, level.batch)], 1))

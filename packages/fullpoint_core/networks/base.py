@@ -7,6 +7,8 @@ from torch import Tensor
 from fullpoint_core.errors import InputError
 from fullpoint_core.paths import Path, Switchable
 
+TASKS = ("segmentation", "classification", "normals", "parts")
+
 
 class Layout(Protocol):
     """How to work out all that a network needs from positions alone. It is picklable, for loader workers."""
