@@ -16,6 +16,9 @@ app = typer.Typer(
     add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False
 )
 
+score = typer.Typer(no_args_is_help=True, help="Score result files by a benchmark's own rules.")
+app.add_typer(score, name="score")
+
 ModelFolder = Annotated[Path, Argument(help="A model folder, from `train` or from a DVC stage.")]
 LabelledScans = Annotated[Path, Argument(help="A folder of labelled scans, or one scan.")]
 Labels = Annotated[str | None, Option(metavar="FIELD", help="The field that holds the true labels.")]
@@ -24,6 +27,7 @@ Units = Annotated[
     str | None, Option(metavar="UNIT", help="Of the coordinates: m, cm, mm, km, ft, us-ft or in.")
 ]
 Force = Annotated[bool, Option("--force", help="Label scans that are unlike the training data.")]
+Json = Annotated[bool, Option("--json", help="Print the scores as JSON.")]
 Device = Annotated[str, Option(metavar="NAME", help="auto, cpu, cuda, cuda:1 or mps.")]
 
 
@@ -117,7 +121,7 @@ def predict(
 def evaluate(
     model: ModelFolder,
     folder: LabelledScans,
-    json: Annotated[bool, Option("--json", help="Print the scores as JSON.")] = False,
+    json: Json = False,
     labels: Labels = None,
     units: Units = None,
     force: Force = False,
@@ -128,6 +132,21 @@ def evaluate(
     from fullpoint.scans.evaluation import evaluate_files
 
     evaluate_files(load(model, device=device), folder, as_json=json, labels=labels, units=units, force=force)
+
+
+@score.command()
+def kitti(
+    labels: Annotated[Path, Argument(help="A folder of KITTI label files, such as training/label_2.")],
+    results: Annotated[Path, Argument(help="A folder of result files with the same names.")],
+    frames: Annotated[
+        Path | None, Option(metavar="FILE", help="Score only the frames listed, such as in val.txt.")
+    ] = None,
+    json: Json = False,
+) -> None:
+    """2D, bird's-eye and 3D average precision, at 11 and 40 steps of recall."""
+    from fullpoint.scans.kitti_scoring import score_folders
+
+    score_folders(labels, results, frames=frames, as_json=json)
 
 
 @app.command()

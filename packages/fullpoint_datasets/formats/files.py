@@ -17,6 +17,7 @@ from fullpoint_datasets.formats.output import writing
 from fullpoint_datasets.formats.scan import MOST_BYTES_IN_MEMORY, Scan, reading
 from fullpoint_datasets.formats.table import Table
 from fullpoint_datasets.formats.text_layout import starts_with_points
+from fullpoint_datasets.formats.velodyne import starts_with_rows
 from fullpoint_datasets.spill import Spill
 
 __all__ = [
@@ -32,13 +33,17 @@ _READER_OF = {
     ".e57": "e57",
     **dict.fromkeys((".npy", ".npz"), "arrays"),
     ".ptx": "ptx",
+    ".bin": "velodyne",
     **dict.fromkeys((".xyz", ".xyzn", ".xyzrgb", ".pts", ".csv", ".tsv", ".txt", ".asc"), "text"),
 }
 _TABLE_WRITER_OF = {".ply": "ply", ".pcd": "pcd", ".csv": "csv_writing"}
 READABLE = tuple(_READER_OF)
 WRITABLE = (*_LAS, *_TABLE_WRITER_OF)
 
-_ALSO_USED_FOR_NOTES = (".txt", ".csv", ".tsv", ".asc")
+_TEST_OF_SHARED_SUFFIX = {
+    **dict.fromkeys((".txt", ".csv", ".tsv", ".asc"), starts_with_points),
+    ".bin": starts_with_rows,
+}
 
 
 def read(path: str | os.PathLike[str]) -> Cloud:
@@ -177,6 +182,5 @@ def _visible_files(folder: Path, visited: set[Path]) -> Iterator[Path]:
 
 def _is_scan(path: Path) -> bool:
     """Text counts if it starts with rows of numbers. Doubtful files count, so that they are reported."""
-    if path.suffix.lower() not in _ALSO_USED_FOR_NOTES or not os.access(path, os.R_OK):
-        return path.suffix.lower() in READABLE
-    return starts_with_points(path)
+    test = _TEST_OF_SHARED_SUFFIX.get(path.suffix.lower())
+    return test(path) if test and os.access(path, os.R_OK) else path.suffix.lower() in READABLE
