@@ -14,6 +14,7 @@ from tests.core.parity import assert_matches_plain, scramble
 
 SMALL = {
     "fptransformer": {"depths": (1, 1), "widths": (16, 32), "neighbours": (4, 8)},
+    "mlmspt": {"width": 8, "heads": 2, "head_widths": (32, 16, 16)},
 }
 SIZES = 3, 45, 45, 1, 70
 each_network = pytest.mark.parametrize("name", SMALL)
