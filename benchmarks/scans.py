@@ -41,7 +41,7 @@ def write_town(rooms: Sequence[Path], points: int, out: Path) -> None:
 
 def measure(model_folder: str, scan: str, out: str) -> None:
     """The work of the command, in a process of its own, with a stopwatch on the network."""
-    from fullpoint.prediction import load
+    from fullpoint.models import load
     from fullpoint.scans.labelling import label_files
 
     model = load(model_folder, device="cpu")

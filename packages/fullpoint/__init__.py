@@ -7,8 +7,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from fullpoint.models import load
     from fullpoint.networks import create_model
-    from fullpoint.prediction import load
     from fullpoint.reading import read
     from fullpoint_core.geometry.api import farthest_points, knn
     from fullpoint_core.geometry.boxes import box_iou_3d
@@ -23,7 +23,7 @@ _MODULE_OF = {
     "create_model": "fullpoint.networks",
     "farthest_points": "fullpoint_core.geometry.api",
     "knn": "fullpoint_core.geometry.api",
-    "load": "fullpoint.prediction",
+    "load": "fullpoint.models",
     "read": "fullpoint.reading",
     "write": "fullpoint_datasets.formats.files",
 }

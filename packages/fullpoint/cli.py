@@ -103,7 +103,7 @@ def predict(
     device: Device = "auto",
 ) -> None:
     """Copy scans, with a prediction and a confidence for every point."""
-    from fullpoint.prediction import load
+    from fullpoint.models import load
     from fullpoint.scans.labelling import destinations, label_files
 
     targets = destinations(scans, out)
@@ -128,7 +128,7 @@ def evaluate(
     device: Device = "auto",
 ) -> None:
     """Score a model on every point of labelled scans."""
-    from fullpoint.prediction import load
+    from fullpoint.models import load
     from fullpoint.scans.evaluation import evaluate_files
 
     evaluate_files(load(model, device=device), folder, as_json=json, labels=labels, units=units, force=force)

@@ -1,24 +1,26 @@
 """A trained model on disk: its weights, and all else that is needed to use them."""
 
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import safetensors.torch
 import torch
-from pydantic import Field, JsonValue, PositiveFloat
+from pydantic import Field, JsonValue, NonNegativeFloat, NonNegativeInt, PositiveFloat
 from pydantic.dataclasses import dataclass
 
 from fullpoint.documents import Format
 from fullpoint.networks import create_model, design_of
 from fullpoint.settings import CHECKED, Count, TrainingRecord
 from fullpoint_core.errors import InputError
-from fullpoint_core.networks.unet import UNet
 from fullpoint_datasets.formats.output import replacing_file
 from fullpoint_datasets.inputs import Inputs
 
 FORMAT = Format("fullpoint-model", version=1)
 CARD_FILE = "model.json"
 WEIGHTS_FILE = "model.safetensors"
+_FREE_OPTIONS = ("path", "engine")  # they choose how the same function is computed
 
 Code = Annotated[int, Field(ge=0, lt=2**31)]
 
@@ -27,11 +29,11 @@ Code = Annotated[int, Field(ge=0, lt=2**31)]
 class Architecture:
     network: str
     task: str
-    in_channels: Count
+    in_channels: NonNegativeInt
     classes: Count
     options: dict[str, JsonValue]
 
-    def build(self) -> UNet:
+    def build(self) -> Any:
         design_of(self.network, self.options)  # names an option that would clash with the arguments below
         return create_model(
             self.network, task=self.task, in_channels=self.in_channels, classes=self.classes, **self.options
@@ -40,10 +42,10 @@ class Architecture:
 
 @dataclass(frozen=True, kw_only=True, config=CHECKED)
 class Preprocessing:
-    voxel_size: PositiveFloat
+    voxel_size: NonNegativeFloat = 0.0  # for segmentation
     crop_points: Count
     inputs: Inputs
-    spacing: PositiveFloat | None  # of the training data, against which other scans are checked
+    spacing: PositiveFloat | None = None  # of the training data, against which other scans are checked
 
 
 @dataclass(frozen=True, kw_only=True, config=CHECKED)
@@ -53,6 +55,7 @@ class Labelling:
     codes: tuple[Code, ...]  # one for each class, ascending
     field: str | None = None  # where the training files held them
     ignored: tuple[int, ...] = ()
+    categories: dict[str, tuple[Code, ...]] = Field(default_factory=dict)  # for parts: the classes of each
 
 
 @dataclass(frozen=True, kw_only=True, config=CHECKED)
@@ -70,6 +73,10 @@ class ModelCard:
             raise ValueError("the codes should ascend")
         if self.architecture.in_channels != self.preprocessing.inputs.channels:
             raise ValueError("in_channels should match the inputs")
+        if self.architecture.task != self.training.experiment.task:
+            raise ValueError("the architecture and the experiment should name the same task")
+        if self.architecture.task == "segmentation" and not self.preprocessing.voxel_size:
+            raise ValueError("voxel_size should be positive")
 
     @property
     def names_by_code(self) -> dict[int, str]:
@@ -90,9 +97,11 @@ def read_card(folder: Path) -> ModelCard:
     return FORMAT.read_json(folder / CARD_FILE, ModelCard)
 
 
-def read_model(folder: Path) -> tuple[ModelCard, UNet]:
+def read_model(folder: Path, options: Mapping[str, Any] | None = None) -> tuple[ModelCard, Any]:
     card = read_card(folder)
-    network = card.architecture.build()
+    if unknown := sorted((options or {}).keys() - _FREE_OPTIONS):
+        raise InputError(f"A trained model cannot change {unknown[0]}, only {' or '.join(_FREE_OPTIONS)}.")
+    network = replace(card.architecture, options={**card.architecture.options, **(options or {})}).build()
     try:
         network.load_state_dict(safetensors.torch.load_file(folder / WEIGHTS_FILE))
     except (OSError, RuntimeError, safetensors.SafetensorError) as error:

@@ -8,7 +8,8 @@ import numpy as np
 import torch
 
 from fullpoint.compatibility import check_scan, only_inputs
-from fullpoint.model_folder import ModelCard, read_model
+from fullpoint.model_folder import ModelCard
+from fullpoint.models import TrainedModel
 from fullpoint.predictor import ScenePredictor
 from fullpoint.settings import Precision
 from fullpoint.units import in_metres
@@ -28,18 +29,14 @@ class Prediction:
     names: dict[int, str]  # of the codes
 
 
-class Model:
-    """A trained network with its preprocessing and classes."""
+class Model(TrainedModel):
+    """Labels the points of scans."""
 
     def __init__(
         self, card: ModelCard, network: torch.nn.Module, device: str = "auto", precision: Precision = "auto"
     ) -> None:
-        self.card, self.network = card, network
+        super().__init__(card, network, device, precision)
         self.predictor = ScenePredictor(network, card.preprocessing, len(card.classes), device, precision)
-
-    @property
-    def classes(self) -> tuple[str, ...]:
-        return self.card.classes
 
     @property
     def codes(self) -> tuple[int, ...]:
@@ -108,11 +105,6 @@ class Model:
         labels[finite] = np.array(self.codes)[logits.argmax(axis=1)][row_of_point]
         confidence[finite] = torch.from_numpy(logits).softmax(dim=1).amax(dim=1).numpy()[row_of_point]
         return Prediction(labels, confidence, self.card.names_by_code)
-
-
-def load(folder: Path | str, *, device: str = "auto", precision: Precision = "auto") -> Model:
-    """Open a model folder. No code from it is run."""
-    return Model(*read_model(Path(folder)), device, precision)
 
 
 def _scan_of(cloud: Cloud) -> Scan:

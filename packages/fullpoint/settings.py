@@ -3,21 +3,11 @@
 from dataclasses import asdict, field
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, ConfigDict, Field, JsonValue, NonNegativeFloat, PositiveFloat
+from pydantic import ConfigDict, Field, JsonValue, NonNegativeFloat, PositiveFloat
 from pydantic.dataclasses import dataclass
-
-from fullpoint_datasets.augmentation import AUGMENTATIONS
 
 CHECKED = ConfigDict(extra="forbid", allow_inf_nan=False)
 
-
-def _known_augmentation(name: str) -> str:
-    if name not in AUGMENTATIONS:
-        raise ValueError(f"should be one of {', '.join(AUGMENTATIONS)}")
-    return name
-
-
-Augmentation = Annotated[str, AfterValidator(_known_augmentation)]
 Count = Annotated[int, Field(gt=0)]
 Fraction = Annotated[float, Field(ge=0, lt=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
@@ -31,36 +21,47 @@ FEWEST_POINTS = 512
 class Recipe:
     """How to train. Moments of the schedule are fractions of its length, so they fit any budget."""
 
-    optimizer: Literal["adamw", "sgd"]
+    optimizer: Literal["adamw", "adam", "sgd"]
     learning_rate: PositiveFloat
-    momentum: Fraction = 0.9  # AdamW's first beta
+    rate_factors: dict[str, PositiveFloat] = field(default_factory=dict)  # by the start of a weight's name
+    momentum: Fraction = 0.9  # Adam's first beta
+    beta2: Fraction = 0.999
+    dampening: Fraction = 0.0  # of SGD's momentum
     weight_decay: NonNegativeFloat = 0.0
-    schedule: Literal["cosine", "steps"] = "cosine"
-    warmup: Fraction = 0.0
+    gradient_clip: PositiveFloat | None = None  # the most that the norm of all gradients may be
+    schedule: Literal["cosine", "steps", "polynomial", "one_cycle"] = "cosine"
+    warmup: Fraction = 0.0  # for one_cycle, the rising part
+    final_rate: NonNegativeFloat = 0.0  # which the schedule falls towards
     drops: tuple[Fraction, ...] = ()  # where the steps schedule divides the rate by ten
     label_smoothing: Fraction = 0.0
     class_balance: Annotated[float, Field(ge=0, le=1)] = 0.0  # a class weighs its share to minus this power
     # The last part of the run, in which batch norm uses its running statistics, as prediction does. With few
     # crops in a batch, a network otherwise leans on the statistics of each.
     frozen_norms: Fraction = 0.0
+    norm_momentum: Annotated[float, Field(gt=0, le=1)] | None = None  # replaces the network's own
+    norm_halvings: Annotated[int, Field(ge=0, le=100)] = 0  # of that momentum, at even intervals
 
     epochs: Count = 1
     visits_per_epoch: Count = 1  # of each scene
     # Any one of these replaces the two above.
-    points: Annotated[int, Field(ge=FEWEST_POINTS)] | None = None
+    points: Count | None = None
     steps: Count | None = None
     minutes: PositiveFloat | None = None
 
-    voxel_size: PositiveFloat
-    crop_points: Annotated[int, Field(ge=FEWEST_POINTS)]
+    voxel_size: NonNegativeFloat = 0.0  # for segmentation
+    crop_points: Count  # a crop is one sample: part of a room, a shape or a frame
     crops_per_step: Count = 1
     crops_per_device: Count = 1  # these share batch-norm statistics; accumulation makes up the step
-    augmentations: tuple[Augmentation, ...] = ()
+    augmentations: tuple[str, ...] = ()
     visits: Literal["equal", "by_size"] = "equal"  # how the crops are shared among the scenes
 
     def __post_init__(self) -> None:
         if len(self.lengths) > 1:
             raise ValueError(f"only one of {' and '.join(self.lengths)} should be set")
+        if self.final_rate > self.learning_rate:
+            raise ValueError("final_rate should not be above learning_rate")
+        if self.norm_halvings and self.norm_momentum is None:
+            raise ValueError("norm_halvings should come with a norm_momentum")
         if self.crops_per_step % self.crops_per_batch:
             raise ValueError(
                 f"crops_per_step ({self.crops_per_step}) should be a multiple of "
@@ -88,6 +89,7 @@ class Experiment:
     budget: str
     dataset: str
     test: str
+    task: str = "segmentation"
     network: str
     options: dict[str, JsonValue] = field(default_factory=dict)
     recipe: Recipe
@@ -104,6 +106,7 @@ class Experiment:
             del recipe["epochs"], recipe["visits_per_epoch"]
         if self.recipe.schedule != "steps":
             del recipe["drops"]
+        del recipe["beta2" if self.recipe.optimizer == "sgd" else "dampening"]
         given = {key: value for key, value in (settings | recipe).items() if value is not None}
         return given | {f"network.{key}": value for key, value in options.items()}
 

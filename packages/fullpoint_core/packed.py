@@ -21,6 +21,14 @@ class Movable:
     def pin_memory(self) -> Self:
         return self._map("pin_memory")
 
+    def tensors(self) -> list[Tensor]:
+        def within(value: Any) -> list[Tensor]:
+            if isinstance(value, tuple):
+                return [tensor for part in value for tensor in within(part)]
+            return value.tensors() if isinstance(value, Movable) else [value] * isinstance(value, Tensor)
+
+        return within(tuple(getattr(self, field.name) for field in fields(self)))
+
     def _map(self, method: str, *arguments: Any, **options: Any) -> Self:
         def move(value: Any) -> Any:
             if isinstance(value, tuple):

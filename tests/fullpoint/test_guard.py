@@ -9,7 +9,7 @@ from fullpoint.training.optimizers import create_optimizer
 
 def train_on(batches, network, recipe, spoil=None):
     network = copy.deepcopy(network)
-    optimizer, guard = create_optimizer(network.parameters(), recipe), FiniteGuard()
+    optimizer, guard = create_optimizer(network, recipe), FiniteGuard()
     guard.watch(network)
     for batch, spoiled in batches:
         optimizer.zero_grad()

@@ -26,8 +26,8 @@ def room(data):
 def test_a_short_training_beats_the_commonest_class_on_every_point_of_an_unseen_room(model, data, room):
     result = score(model, data)
     assert model.classes == data.classes
-    assert result.points == len(room)
-    assert result.oa > 100 * np.bincount(room.fields["label"]).max() / len(room) + 10
+    assert result.counts["points"] == len(room)
+    assert result.figures["oa"] > 100 * np.bincount(room.fields["label"]).max() / len(room) + 10
 
 
 @pytest.mark.parametrize("points_per_pass", [1, 5000])

@@ -19,8 +19,8 @@ from fullpoint.scans.description import print_plan
 from fullpoint.scans.plan import make_plan
 from fullpoint.scans.preparation import prepare
 from fullpoint.scans.wishes import Wishes
+from fullpoint.tasks.losses import balancing_weights
 from fullpoint.training import schedules
-from fullpoint.training.tasks import balancing_weights
 from fullpoint_core.errors import InputError
 
 # Its clock gains a minute whenever the schedule looks at it, and it dies after its third checkpoint.

@@ -10,10 +10,10 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
+from fullpoint.tasks.losses import LabelLoss
 from fullpoint.training import batches, checkpoints, loop
 from fullpoint.training.checkpoints import CheckpointStore, training_key
 from fullpoint.training.job import train
-from fullpoint.training.tasks import Segmentation
 from fullpoint_core.errors import InputError
 
 pytestmark = pytest.mark.usefixtures("mlflow_client")
@@ -202,7 +202,7 @@ def test_an_unknown_split_or_device_is_refused(data, experiment, train_in):
 
 def test_unlabelled_points_count_for_nothing():
     logits = torch.tensor([[2.0, 0.0], [0.0, 2.0], [9.0, 0.0]])
-    measures = Segmentation().measure(logits, torch.tensor([0, 0, -1]))
+    measures = LabelLoss().measure(logits, torch.tensor([0, 0, -1]))
     assert measures["accuracy"] == 50
     assert measures["loss"].item() == pytest.approx(1.126928)
-    assert Segmentation(0.1).measure(logits, torch.full((3,), -1))["loss"] == 0
+    assert LabelLoss(0.1).measure(logits, torch.full((3,), -1))["loss"] == 0

@@ -9,7 +9,7 @@ from tests.gpu.machine import DEVICE
 def test_an_interrupted_fold_resumes_learns_and_is_scored(path, tmp_path, monkeypatch):
     for package in "lightning", "mlflow", "pydantic", "rich", "safetensors":
         pytest.importorskip(package)
-    from fullpoint.prediction import load
+    from fullpoint.models import load
     from fullpoint.scoring import score
     from fullpoint.settings import Experiment, Recipe
     from fullpoint.training import job, loop
@@ -43,5 +43,5 @@ def test_an_interrupted_fold_resumes_learns_and_is_scored(path, tmp_path, monkey
     record = train().training
     result = score(load(tmp_path / "model", device=DEVICE), data)
     assert (record.steps, record.skipped_steps) == (100, 0)
-    assert result.points == sum(scene.points for scene in data.scenes if scene.split == "Area_5")
-    assert result.oa > 55  # naming the commonest class everywhere gives about 35
+    assert result.counts["points"] == sum(scene.points for scene in data.scenes if scene.split == "Area_5")
+    assert result.figures["oa"] > 55  # naming the commonest class everywhere gives about 35

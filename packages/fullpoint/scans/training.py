@@ -11,14 +11,16 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from fullpoint.model_folder import CARD_FILE, WEIGHTS_FILE
-from fullpoint.prediction import load
+from fullpoint.models import load
 from fullpoint.predictor import ScenePredictor
+from fullpoint.results import Result
 from fullpoint.scans.description import print_plan, print_scores
 from fullpoint.scans.plan import VALIDATION, Plan, make_plan
 from fullpoint.scans.preparation import prepare
 from fullpoint.scans.wishes import Wishes
 from fullpoint.scoring import score
-from fullpoint.training.job import architecture_of, train
+from fullpoint.tasks.rooms import Segmentation
+from fullpoint.training.job import train
 from fullpoint.training.schedules import Allowance
 from fullpoint_core.errors import InputError
 from fullpoint_datasets.crops import nearest
@@ -55,7 +57,8 @@ def train_on_scans(wishes: Wishes, started: float) -> None:
         except KeyboardInterrupt:
             print("\nInterrupted. The same command carries on from the last checkpoint.")
             raise
-        result = score(load(work, device=wishes.device), data, quick=True)
+        scores = score(load(work, device=wishes.device), data, quick=True)
+        result = Result.of(np.array(scores.confusion), card.classes, [card.training])
         result.write(work / VALIDATION_FILE)
         result.log(plan.experiment.name)
 
@@ -99,8 +102,9 @@ def _seconds_to_validate(plan: Plan, data: PreparedScenes, device: str) -> float
     scenes = [scene for scene in data.scenes if scene.split == VALIDATION]
     cloud = data.load(max(scenes, key=lambda scene: scene.points))
     part = cloud.take(nearest(cloud.xyz, cloud.xyz[0], min(len(cloud), _REHEARSAL_POINTS)))
-    network = architecture_of(plan.experiment, plan.preprocessing.inputs, len(plan.classes)).build()
-    predictor = ScenePredictor(network, plan.preprocessing, len(plan.classes), device)
+    task = Segmentation(plan.experiment, data)
+    task.preprocessing = plan.preprocessing
+    predictor = ScenePredictor(task.new_network(), plan.preprocessing, len(plan.classes), device)
 
     def rehearse() -> float:
         start = time.monotonic()

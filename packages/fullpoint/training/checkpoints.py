@@ -27,7 +27,7 @@ CODE_THAT_DECIDES_WEIGHTS = {
         "training/loop.py",
         "training/optimizers.py",
         "training/schedules.py",
-        "training/tasks.py",
+        "tasks/*.py",
     ],
     "fullpoint_core": ["**/*.py"],
     "fullpoint_datasets": [

@@ -29,11 +29,12 @@ class FiniteGuard(torch.nn.Module):
         self._good_statistics = [torch.cat(group) for group in self._statistics]
 
     @torch.no_grad()
-    def check(self, optimizer: torch.optim.Optimizer, loss: Tensor) -> None:
-        """Call between the backward pass and the update."""
+    def check(self, optimizer: torch.optim.Optimizer, loss: Tensor) -> Tensor:
+        """Call between the backward pass and the update. Gives the norm of all the gradients."""
         gradients = [weight.grad for weight in self._weights if weight.grad is not None]
         statistics = [torch.cat(group) for group in self._statistics]
-        finite = loss.isfinite() & torch.nn.utils.get_total_norm(gradients, foreach=True).isfinite()
+        norm = torch.nn.utils.get_total_norm(gradients, foreach=True)
+        finite = loss.isfinite() & norm.isfinite()
         for values in statistics:
             finite &= values.isfinite().all()
 
@@ -46,3 +47,4 @@ class FiniteGuard(torch.nn.Module):
         self.skipped += ~finite
         self.streak.add_(1).mul_(~finite)
         torch.maximum(self.longest_streak, self.streak, out=self.longest_streak)
+        return norm

@@ -8,28 +8,30 @@ import math
 import time
 import warnings
 from collections import defaultdict
+from functools import partial
 from typing import Any
 
 import lightning
+import numpy as np
 import torch
 from lightning.fabric.plugins.environments import LightningEnvironment
 from torch import Tensor
 from torch.utils.data import DataLoader
 
 from fullpoint.progress import ProgressReport
-from fullpoint.settings import Experiment
+from fullpoint.tasks.base import Batch, Task
 from fullpoint.tracking import TrackedRun
-from fullpoint.training.batches import Batch
 from fullpoint.training.checkpoints import Checkpoint, CheckpointStore
 from fullpoint.training.guard import FiniteGuard
-from fullpoint.training.optimizers import create_optimizer, learning_rate_at
+from fullpoint.training.optimizers import create_optimizer, learning_rate_at, norm_momentum_at, set_rates
+from fullpoint.training.replay import ReplayedStep
 from fullpoint.training.schedules import Schedule
-from fullpoint.training.tasks import Task
 from fullpoint_core.errors import InputError
 
 SECONDS_BETWEEN_CHECKPOINTS = 60.0
 MOST_SKIPS_IN_A_ROW = 20
 SETTLING_MOMENTUM = 0.03  # statistics that are about to be frozen should be the mean of many batches
+_NORMS = torch.nn.BatchNorm1d, torch.nn.BatchNorm2d
 
 
 class TrainingLoop(lightning.LightningModule):
@@ -38,7 +40,6 @@ class TrainingLoop(lightning.LightningModule):
         *,
         network: torch.nn.Module,
         task: Task,
-        experiment: Experiment,
         schedule: Schedule,
         store: CheckpointStore,
         resumed: Checkpoint | None,
@@ -46,7 +47,7 @@ class TrainingLoop(lightning.LightningModule):
         progress: ProgressReport,
     ) -> None:
         super().__init__()
-        self.network, self.task, self.experiment, self.schedule = network, task, experiment, schedule
+        self.network, self.task, self.recipe, self.schedule = network, task, task.recipe, schedule
         self.store, self.run, self.progress = store, run, progress
         self.guard = FiniteGuard()
         self.step, self.position, self.points, self.earlier_seconds = 0, 0, 0, 0.0
@@ -61,6 +62,7 @@ class TrainingLoop(lightning.LightningModule):
         self.unread: dict[str, list[Tensor]] = defaultdict(list)
         self.unlogged: list[tuple[int, dict[str, float]]] = []
         self.note = ""
+        self.replayed: ReplayedStep | None = None
 
     @property
     def finished(self) -> bool:
@@ -74,8 +76,8 @@ class TrainingLoop(lightning.LightningModule):
             trainer = lightning.Trainer(
                 accelerator=device.type,
                 devices=1 if device.index is None else [device.index],
-                precision="bf16-mixed" if self.experiment.precision == "bfloat16" else "32-true",
-                accumulate_grad_batches=self.experiment.recipe.batches_per_step,
+                precision="bf16-mixed" if self.task.experiment.precision == "bfloat16" else "32-true",
+                accumulate_grad_batches=self.recipe.batches_per_step,
                 max_epochs=1,
                 barebones=True,
                 plugins=[LightningEnvironment()],  # one process, even inside a SLURM job of several tasks
@@ -87,18 +89,33 @@ class TrainingLoop(lightning.LightningModule):
         return self.saved
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
-        self.optimizer = create_optimizer(self.network.parameters(), self.experiment.recipe)
+        self.optimizer = create_optimizer(self.network, self.recipe)
         if self.optimizer_state:
             self.optimizer.load_state_dict(self.optimizer_state)
         return self.optimizer
 
     def on_train_start(self) -> None:
         self.guard.watch(self.network)
-        self.norms = [module for module in self.network.modules() if isinstance(module, torch.nn.BatchNorm1d)]
+        self.norms = [module for module in self.network.modules() if isinstance(module, _NORMS)]
+        steady = self.recipe.batches_per_step == 1 and not (
+            self.recipe.frozen_norms or self.recipe.norm_halvings
+        )
+        if self.device.type == "cuda" and self.task.static_steps and steady:
+            self.replayed = ReplayedStep(self.network, partial(self.task.measure, self.network))
         self.started = self.last_saved = time.monotonic()
 
     def on_train_batch_start(self, batch: Batch, batch_idx: int) -> None:
-        if frozen := self.experiment.recipe.frozen_norms:
+        # Dropout and sampling then depend on the batch's number alone, so a resumed run repeats them.
+        number = self.step * self.recipe.batches_per_step + batch_idx % self.recipe.batches_per_step
+        seed = int(np.random.SeedSequence([self.task.experiment.seed, number]).generate_state(1)[0])
+        torch.default_generator.manual_seed(seed)
+        if self.device.type == "cuda":
+            torch.cuda.manual_seed(seed)
+
+        if momentum := norm_momentum_at(self.position, self.schedule.length, self.recipe):
+            for norm in self.norms:
+                norm.momentum = momentum
+        if frozen := self.recipe.frozen_norms:
             towards_freezing = self.position / ((1 - frozen) * self.schedule.length)
             for norm in self.norms:
                 norm.train(towards_freezing < 1)
@@ -109,22 +126,30 @@ class TrainingLoop(lightning.LightningModule):
         return batch.to(device, non_blocking=True)
 
     def training_step(self, batch: Batch) -> Tensor:
-        clouds = batch.clouds
-        outputs = self.network(clouds.pos, clouds.features, clouds.batch, batch.pyramid)
-        measures = self.task.measure(outputs, batch.targets)
+        measures = self.replayed(batch) if self.replayed else self.task.measure(self.network, batch)
         for name, value in measures.items():
             self.unread[name].append(value.detach())
-        self.points += len(clouds.pos)
+        self.points += len(batch.clouds.pos)
         return measures["loss"]
 
+    def backward(self, loss: Tensor, *arguments: Any, **options: Any) -> None:
+        if not self.replayed:
+            loss.backward()
+
+    def optimizer_zero_grad(self, epoch: int, batch_idx: int, optimizer: torch.optim.Optimizer) -> None:
+        if not self.replayed:
+            optimizer.zero_grad()
+
     def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
-        recipe = self.experiment.recipe
-        for group in optimizer.param_groups:
-            group["lr"] = learning_rate_at(self.position, self.schedule.length, recipe)
-        self.guard.check(optimizer, torch.stack(self.unread["loss"][-recipe.batches_per_step :]).sum())
+        set_rates(optimizer, self.position, self.schedule.length, self.recipe)
+        self.rate = learning_rate_at(self.position, self.schedule.length, self.recipe)
+        loss = torch.stack(self.unread["loss"][-self.recipe.batches_per_step :]).sum()
+        norm = self.guard.check(optimizer, loss)
+        if self.recipe.gradient_clip:
+            torch.nn.utils.clip_grads_with_norm_(self.network.parameters(), self.recipe.gradient_clip, norm)
 
     def on_train_batch_end(self, outputs: Any, batch: Batch, batch_idx: int) -> None:
-        if (batch_idx + 1) % self.experiment.recipe.batches_per_step:
+        if (batch_idx + 1) % self.recipe.batches_per_step:
             return
         self.step += 1
         self.position = self.schedule.position_after(self.step)
@@ -141,7 +166,7 @@ class TrainingLoop(lightning.LightningModule):
         self.unread.clear()
         self.note = ", ".join(f"{name} {value:.3g}" for name, value in means.items())
         curves = {f"train/{name}": value for name, value in means.items() if math.isfinite(value)}
-        curves["train/learning_rate"] = self.optimizer.param_groups[0]["lr"]
+        curves["train/learning_rate"] = self.rate
         self.unlogged.append((self.step, curves))
 
         streak = int(self.guard.longest_streak)

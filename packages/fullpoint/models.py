@@ -1,0 +1,47 @@
+"""Opening a trained model, and what the models of every task share."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from fullpoint.hardware import choose_device, choose_precision
+from fullpoint.model_folder import ModelCard, read_model
+from fullpoint.settings import Precision
+from fullpoint.tasks import class_of
+from fullpoint_core.packed import PackedClouds
+
+
+class TrainedModel:
+    """A trained network with its preprocessing and classes."""
+
+    def __init__(
+        self, card: ModelCard, network: Any, device: str = "auto", precision: Precision = "auto"
+    ) -> None:
+        self.card, self.device = card, choose_device(device)
+        self.precision = choose_precision(precision, self.device)
+        self.network = network.to(self.device).eval()
+
+    @property
+    def task(self) -> str:
+        return self.card.architecture.task
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.card.classes
+
+    @torch.no_grad()
+    def outputs_for(self, clouds: PackedClouds, **extras: Any) -> Any:
+        """What the network says of preprocessed clouds, on its device."""
+        clouds = clouds.to(self.device)
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.precision == "bfloat16"):
+            return self.network(clouds.pos, clouds.features, clouds.batch, **extras)
+
+
+def load(folder: Path | str, *, device: str = "auto", precision: Precision = "auto", **options: Any) -> Any:
+    """Open a model folder, as the model class of its task. No code from it is run.
+
+    `options` replace those of the network that leave its weights alone: `path`, or a sparse one's `engine`.
+    """
+    card, network = read_model(Path(folder), options)
+    return class_of("model", card.training.experiment)(card, network, device, precision)

@@ -1,0 +1,48 @@
+"""Scoring a model on the split that it never saw."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from fullpoint.models import TrainedModel
+from fullpoint.progress import progress_report
+from fullpoint.scoring.base import PLAIN, Scorer
+from fullpoint.tasks import class_of
+from fullpoint_core.errors import InputError
+from fullpoint_evaluation.scores import Scores
+
+
+def score(
+    model: TrainedModel, data: Any, probe: str | None = None, *, split: str | None = None, **options: Any
+) -> Scores:
+    """By the benchmark's protocol, on the model's test split unless another is named.
+
+    A probe gives one figure for each of its conditions, such as `oa_at_512`. `options` go to the scorer.
+    """
+    experiment = model.card.training.experiment
+    scorer: Scorer = class_of("scoring", experiment)(model, data, **options)
+    split = split or experiment.test
+    scenes = [scene for scene in data.scenes if scene.split == split]
+    if not scenes:
+        raise InputError(f"The data has no split {split!r}. Give the data that trained the model.")
+    if probe is None:
+        return _under(PLAIN, scorer, scenes, f"Scoring {split}")
+    if probe not in scorer.probes:
+        known = ", ".join(scorer.probes) or "none"
+        raise InputError(f"There is no probe {probe!r} for {experiment.task}. Its probes: {known}.")
+
+    figures = {}
+    for condition in scorer.probes[probe]:
+        scores = _under(condition, scorer, scenes, f"Scoring {split} ({condition})")
+        name, value = next(iter(scores.figures.items()))
+        figures[f"{name}_{condition}"] = value
+    return Scores(figures, scores.counts)
+
+
+def _under(condition: str, scorer: Scorer, scenes: Sequence[Any], title: str) -> Scores:
+    outcomes = []
+    with progress_report(title, len(scenes)) as progress:
+        for start in range(0, len(scenes), scorer.group_size):
+            group = scenes[start : start + scorer.group_size]
+            outcomes.append(scorer.judge(group, condition))
+            progress.reach(start + len(group))
+    return scorer.summarise(outcomes)
