@@ -33,6 +33,9 @@ class Architecture:
     classes: Count
     options: dict[str, JsonValue]
 
+    def with_defaults(self, **options: JsonValue) -> "Architecture":
+        return replace(self, options=options | self.options)
+
     def build(self) -> Any:
         design_of(self.network, self.options)  # names an option that would clash with the arguments below
         return create_model(

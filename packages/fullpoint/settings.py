@@ -35,6 +35,7 @@ class Recipe:
     drops: tuple[Fraction, ...] = ()  # where the steps schedule divides the rate by ten
     label_smoothing: Fraction = 0.0
     class_balance: Annotated[float, Field(ge=0, le=1)] = 0.0  # a class weighs its share to minus this power
+    signed_normals: bool = True  # without it, a normal that points inwards costs nothing
     # The last part of the run, in which batch norm uses its running statistics, as prediction does. With few
     # crops in a batch, a network otherwise leans on the statistics of each.
     frozen_norms: Fraction = 0.0
@@ -106,6 +107,8 @@ class Experiment:
             del recipe["epochs"], recipe["visits_per_epoch"]
         if self.recipe.schedule != "steps":
             del recipe["drops"]
+        if self.task != "normals":
+            del recipe["signed_normals"]
         del recipe["beta2" if self.recipe.optimizer == "sgd" else "dampening"]
         given = {key: value for key, value in (settings | recipe).items() if value is not None}
         return given | {f"network.{key}": value for key, value in options.items()}

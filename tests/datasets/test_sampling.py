@@ -110,9 +110,7 @@ def test_scaling_comes_before_the_voxels():
 
 def test_augmented_samples_follow_the_seed_and_leave_the_cloud_alone():
     cloud, original = numbered(uniform(500)), numbered(uniform(500))
-    drawn = [
-        sample(cloud, seed, max_points=64, augmentations=list(FOR_ROOMS)).features for seed in range(20)
-    ]
+    drawn = [sample(cloud, seed, max_points=64, augmentations=list(FOR_ROOMS)).features for seed in range(20)]
     np.testing.assert_array_equal(
         drawn[7], sample(cloud, 7, max_points=64, augmentations=list(FOR_ROOMS)).features
     )

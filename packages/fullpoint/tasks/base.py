@@ -14,6 +14,7 @@ from fullpoint.networks import design_of
 from fullpoint.settings import Experiment
 from fullpoint_core.errors import InputError
 from fullpoint_core.packed import Movable, PackedClouds
+from fullpoint_datasets.augmentation import check_names
 
 
 @dataclass(frozen=True)
@@ -42,12 +43,7 @@ class Task(ABC):
     def check(cls, experiment: Experiment) -> None:
         """Refuse the settings that cannot work, without the data."""
         design_of(experiment.network, experiment.options)
-        for name in experiment.recipe.augmentations:
-            if name not in cls.augmentations:
-                raise InputError(
-                    f"There is no augmentation {name!r} for {experiment.task}. "
-                    f"Choose from {', '.join(cls.augmentations)}."
-                )
+        check_names(experiment.recipe.augmentations, cls.augmentations)
 
     @cached_property
     @abstractmethod

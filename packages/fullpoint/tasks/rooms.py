@@ -2,7 +2,6 @@
 
 import statistics
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -15,7 +14,7 @@ from fullpoint.settings import FEWEST_POINTS, Experiment
 from fullpoint.tasks.base import Batch, Task
 from fullpoint.tasks.losses import LabelLoss
 from fullpoint_core.errors import InputError
-from fullpoint_datasets.augmentation import AUGMENTATIONS
+from fullpoint_datasets.augmentation import FOR_ROOMS
 from fullpoint_datasets.cloud import IGNORE
 from fullpoint_datasets.inputs import Inputs
 from fullpoint_datasets.prepared import SceneInfo
@@ -26,7 +25,7 @@ _SCENES_TO_MEASURE = 5
 
 
 class Segmentation(Task):
-    augmentations = AUGMENTATIONS
+    augmentations = FOR_ROOMS
 
     @classmethod
     def check(cls, experiment: Experiment) -> None:
@@ -61,7 +60,7 @@ class Segmentation(Task):
         if not self._on_voxels:
             return architecture
         grid = self.preprocessing.voxel_size / self.preprocessing.inputs.unit
-        return replace(architecture, options={"voxel_size": grid} | architecture.options)
+        return architecture.with_defaults(voxel_size=grid)
 
     def draw(self, scene: SceneInfo, rng: np.random.Generator, points: int) -> Sample:
         return training_sample(
