@@ -6,12 +6,13 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from fullpoint_core.errors import InputError
+from fullpoint_datasets.archives import Member
 
 CONTENTS = ".fullpoint-contents"  # lists every file that was written here
-_LITTER = {".ds_store", "icon\r", "icon", "thumbs.db", "desktop.ini"}
+_LITTER = {".ds_store", "icon\r", "icon", "thumbs.db", "desktop.ini", "__macosx"}
 
 
-def is_litter(path: Path) -> bool:
+def is_litter(path: Path | Member) -> bool:
     """Whether a file manager left this behind, as with `.DS_Store` and `Icon`."""
     return path.name.startswith("._") or path.name.lower() in _LITTER
 

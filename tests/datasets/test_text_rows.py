@@ -7,6 +7,7 @@ from fullpoint_core.errors import InputError
 from fullpoint_datasets.text_rows import _parse_clean, format_rows, read_rows
 
 CLEAN = b"-0.870 -0.039 2.674 221 211 175\n10.500 0.000 3.048 0 255 7\n"
+S3DIS_ROWS = 6, 2**62, ord("\t"), 3
 ROWS = [[-0.87, -0.039, 2.674, 221, 211, 175], [10.5, 0, 3.048, 0, 255, 7]]
 
 
@@ -90,14 +91,14 @@ def test_another_format_is_refused_with_the_cause(read, data, cause):
 @given(st.from_regex(r"-?[0-9]{1,8}(\.[0-9]{0,7})?", fullmatch=True))
 def test_the_compiled_parser_rounds_as_float_does(number):
     text = np.frombuffer(f"{number} 0 0 0 0 0\n".encode(), np.uint8)
-    assert _parse_clean(text).tolist() == [[float(number), 0, 0, 0, 0, 0]]
+    assert _parse_clean(text, *S3DIS_ROWS).tolist() == [[float(number), 0, 0, 0, 0, 0]]
 
 
 @settings(derandomize=True, deadline=None, max_examples=300)
 @given(st.text("0129.- \n\x00e", max_size=6))
 def test_the_compiled_parser_accepts_nothing_that_float_reads_otherwise(middle):
     text = f"1 2 {middle} 4 5 6\n"
-    rows = _parse_clean(np.frombuffer(text.encode(), np.uint8)).tolist()
+    rows = _parse_clean(np.frombuffer(text.encode(), np.uint8), *S3DIS_ROWS).tolist()
     assert rows == [] or rows == [[float(word) for word in line.split()] for line in text.splitlines()]
 
 

@@ -1,6 +1,7 @@
 """Furnished rooms: a shell with openings, pieces along its walls, and tables in the middle."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -63,7 +64,7 @@ ROOM_TYPES = {
 }
 
 # How far a piece runs along the wall, and how deep the floor in front of it must be free.
-_FOOTPRINTS: dict[str, tuple[Range, float]] = {
+FOOTPRINTS: dict[str, tuple[Range, float]] = {
     "door": ((0.9, 1.15), 0.6),
     "window": ((1.0, 2.0), 0.1),
     "board": ((1.1, 2.0), 0.1),
@@ -77,6 +78,8 @@ _FOOTPRINTS: dict[str, tuple[Range, float]] = {
 
 class FloorPlan:
     """One random room, with a corner at the origin: its `items`, and (S, 3) `stations` to scan it from."""
+
+    footprints: Mapping[str, tuple[Range, float]] = FOOTPRINTS
 
     def __init__(self, room_type: RoomType, rng: Generator) -> None:
         self._rng = rng
@@ -125,7 +128,7 @@ class FloorPlan:
         return items
 
     def _add_along_a_wall(self, name: str) -> None:
-        lengths, depth = _FOOTPRINTS[name]
+        lengths, depth = self.footprints[name]
         for _ in range(30):
             wall, length = int(self._rng.integers(4)), self._rng.uniform(*lengths)
             x, y, yaw, span = self._walls[wall]
