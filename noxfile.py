@@ -44,3 +44,24 @@ def gpu(session: nox.Session) -> None:
 def gpu_bench(session: nox.Session) -> None:
     """Speed and memory on the GPU, against the baselines."""
     session.run("python", "-m", "benchmarks.gpu", *session.posargs)
+
+
+WITH_ENGINES = "python", "tests/sparse/with_engines.py"
+
+
+@nox.session(default=False)
+def spconv(session: nox.Session) -> None:
+    """The sparse tests on the real spconv, which is installed into a folder of its own."""
+    session.run(*WITH_ENGINES, "spconv", "-m", "pytest", *(session.posargs or ["tests/sparse"]))
+
+
+@nox.session(default=False)
+def minkowski(session: nox.Session) -> None:
+    """The sparse tests on MinkowskiEngine, built from source. Needs a C++ compiler and OpenBLAS's headers."""
+    session.run(*WITH_ENGINES, "minkowski", "-m", "pytest", *(session.posargs or ["tests/sparse"]))
+
+
+@nox.session(default=False)
+def sparse_bench(session: nox.Session) -> None:
+    """The built-in engine of sparse convolution against the other two."""
+    session.run(*WITH_ENGINES, "spconv,minkowski", "-m", "benchmarks.sparse", *session.posargs)
