@@ -27,6 +27,12 @@ Units = Annotated[
     str | None, Option(metavar="UNIT", help="Of the coordinates: m, cm, mm, km, ft, us-ft or in.")
 ]
 Force = Annotated[bool, Option("--force", help="Label scans that are unlike the training data.")]
+Calibration = Annotated[
+    Path | None,
+    Option(
+        metavar="PATH", help="KITTI's calibration file, or its folder.  [default: ../calib from the scan]"
+    ),
+]
 Json = Annotated[bool, Option("--json", help="Print the scores as JSON.")]
 Device = Annotated[str, Option(metavar="NAME", help="auto, cpu, cuda, cuda:1 or mps.")]
 
@@ -156,11 +162,15 @@ def view(
     labels: Labels = None,
     model: Annotated[Path | None, Option(help="A model, whose class names the legend shows.")] = None,
     names: Names = None,
+    boxes: Annotated[
+        Path | None, Option(metavar="FILE", help="Boxes to draw: from `predict`, or KITTI labels.")
+    ] = None,
+    calibration: Calibration = None,
 ) -> None:
     """Write a page that shows a scan in any browser."""
     from fullpoint.scans.viewing import view_scan
 
-    view_scan(scan, out, labels=labels, model=model, names=names)
+    view_scan(scan, out, labels=labels, model=model, names=names, boxes=boxes, calibration=calibration)
 
 
 @app.command()

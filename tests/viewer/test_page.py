@@ -9,6 +9,7 @@ import pytest
 from PIL import Image
 from playwright.sync_api import sync_playwright
 
+from fullpoint.scans.box_files import Box, BoxFile
 from fullpoint.viewer.page import write_page
 from fullpoint_core.errors import InputError
 from fullpoint_datasets.formats import files, las
@@ -109,12 +110,12 @@ def page(browser, tmp_path):
 
 def where(page, colour):
     """The rows and columns of the canvas's pixels of this colour."""
-    picture = page.screenshot(clip=page.locator("canvas").bounding_box())
+    picture = page.screenshot(clip=page.locator("main").bounding_box())
     return np.argwhere((np.asarray(Image.open(io.BytesIO(picture)).convert("RGB")) == colour).all(axis=2))
 
 
 def swatch(page, name):
-    style = page.locator("#legend button", has_text=name).locator(".swatch").get_attribute("style")
+    style = page.locator(".legend button", has_text=name).locator(".swatch").get_attribute("style")
     return tuple(map(int, re.findall(r"\d+", style)))
 
 
@@ -168,3 +169,28 @@ def test_pan_zoom_and_orbit(page):
 def test_a_picked_point_has_its_exact_coordinates(page):
     page.dblclick("canvas")
     assert page.inner_text("#status").startswith("x 600000.200 · y 4485513.720 · z 0.000 · Truth: </script>")
+
+
+def test_boxes_are_drawn_where_they_are(browser, tmp_path):
+    """The first box outlines the red quarter of the square."""
+    west = Box(
+        label=MARKUP, score=0.9, centre=(600_000.045, 4_485_513.72, 0), size=(0.4, 0.09, 0), yaw=np.pi / 2
+    )
+    doubtful = Box(label="van", score=0.2, centre=(600_000.3, 4_485_513.72, 0), size=(0.1, 0.1, 0.1), yaw=0)
+    write_page(
+        save_square(tmp_path / "a.las"), tmp_path / "a.html", boxes=BoxFile("a.las", (), (west, doubtful))
+    )
+    page = browser.new_page(viewport={"width": 700, "height": 600}, offline=True)
+    page.goto((tmp_path / "a.html").as_uri())
+    page.fill("#shading", "0")
+    page.click("#top")
+    page.click("nav >> text=RGB")
+    red, lines = where(page, RED), where(page, swatch(page, "script"))
+    lines = lines[lines[:, 0] > 300]  # below the caption
+    assert lines.max(axis=0) == pytest.approx(red.max(axis=0), abs=8)
+    assert page.locator("#boxes button").all_inner_texts() == [f"{MARKUP}\n1 of 1", "van\n0 of 1"]
+    assert len(where(page, swatch(page, "van"))) == 0
+    page.fill("#boxes input", "0.2")
+    assert len(where(page, swatch(page, "van"))) > 100
+    page.click("#boxes >> text=script")
+    assert len(where(page, swatch(page, "script"))) == 0

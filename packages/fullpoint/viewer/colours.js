@@ -14,6 +14,15 @@ function element(tag, className, ...children) {
   return node;
 }
 
+function legendRow({ name, colour }, tally, onToggle) {
+  const swatch = element("span", "swatch");
+  swatch.style.background = colour;
+  const row = element("button", "", swatch, element("span", "name", name), tally);
+  row.ariaPressed = true;
+  row.onclick = () => onToggle((row.ariaPressed = row.ariaPressed !== "true"));
+  return row;
+}
+
 function channelsOf(hex) {
   return [1, 3, 5].map((start) => parseInt(hex.slice(start, start + 2), 16));
 }
@@ -49,18 +58,13 @@ function categoryColouring({ name, values, entries }, onChange) {
   const places = decoded(values, Uint16Array);
   const table = entries.map((entry) => [...channelsOf(entry.colour), 255]);
   const rows = entries.map((entry, place) => {
-    const swatch = element("span", "swatch");
-    swatch.style.background = entry.colour;
     const percent = (100 * entry.points) / places.length;
     const share = element("span", "share", percent < 0.1 ? "<0.1%" : `${percent.toFixed(1)}%`);
-    const row = element("button", "", swatch, element("span", "name", entry.name), share);
-    row.title = `${entry.points.toLocaleString("en")} of the points on this page. Click to hide or show them.`;
-    row.ariaPressed = true;
-    row.onclick = () => {
-      table[place][3] ^= 255;
-      row.ariaPressed = table[place][3] > 0;
+    const row = legendRow(entry, share, (shown) => {
+      table[place][3] = 255 * shown;
       onChange();
-    };
+    });
+    row.title = `${entry.points.toLocaleString("en")} of the points on this page. Click to hide or show them.`;
     return row;
   });
   return {

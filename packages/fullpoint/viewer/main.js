@@ -11,11 +11,14 @@ function show(scene, gl) {
   const camera = new Camera(gl.canvas, bounds);
   let renderer = new Renderer(gl, positions);
   let current, colours, pendingFrame;
+  const boxes = scene.boxes && new BoxOverlay(scene.boxes, scene.stretch, find("#boxes"), redraw);
+  if (boxes) gl.canvas.after(boxes.canvas);
 
   function redraw() {
     pendingFrame ??= requestAnimationFrame(() => {
       pendingFrame = null;
       renderer.draw(camera, { spacing, size: 2 ** find("#size").value, shading: +find("#shading").value });
+      boxes?.draw(camera);
     });
   }
 

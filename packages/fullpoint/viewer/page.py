@@ -10,7 +10,9 @@ from string import Template
 
 import numpy as np
 
+from fullpoint.scans.box_files import BoxFile
 from fullpoint.viewer import colourings
+from fullpoint.viewer.boxes import drawn_boxes
 from fullpoint.viewer.colourings import MOST_CLASSES, Colouring, encoded
 from fullpoint.viewer.thinning import thinned
 from fullpoint_core.errors import InputError
@@ -21,7 +23,7 @@ from fullpoint_datasets.formats.output import writing
 from fullpoint_datasets.formats.scan import Scan
 
 MOST_POINTS_ON_A_PAGE = 10_000_000  # their text is then half of the longest string that browsers allow
-_SCRIPTS = ("colours.js", "camera.js", "renderer.js", "main.js")
+_SCRIPTS = ("colours.js", "camera.js", "renderer.js", "boxes.js", "main.js")
 _METRES_PER_DEGREE = 111_320
 
 
@@ -31,6 +33,7 @@ def write_page(
     *,
     truth_field: str | None = None,
     class_names: Mapping[int, str] | None = None,
+    boxes: BoxFile | None = None,
     max_points: int = 1_000_000,
 ) -> None:
     out = Path(out)
@@ -52,6 +55,8 @@ def write_page(
             notes.append(str(ambiguity))  # the other colourings are still worth seeing
         if truth_field:
             notes.append(f"Truth: {truth_field}")
+        if boxes:
+            notes.append(f"Boxes: {len(boxes.boxes):,}")
         origin = np.median(cloud.xyz, axis=0)
         scene = {
             "title": scan.path.name,
@@ -61,6 +66,7 @@ def write_page(
             "decimals": 8 if scan.geographic else 3,
             "positions": encoded(cloud.xyz - origin, "<f4"),  # moved first, so float32 keeps the millimetres
             "colourings": _colourings(cloud, truth_field, class_names or {}, scan.path),
+            "boxes": boxes and drawn_boxes(boxes, origin),
         }
         file.write(_html(scene).encode())
 

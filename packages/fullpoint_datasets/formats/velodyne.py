@@ -34,7 +34,7 @@ def starts_with_rows(path: Path) -> bool:
 
 def _are_rows(data: bytes) -> bool:
     """Rows of another width would put coordinates, some of them negative, in the place of the reflectance."""
-    if len(data) % _ROW_BYTES:
+    if len(data) % _ROW_BYTES or data.startswith(b"CCB2"):  # CloudCompare's
         return False
     numbers = np.frombuffer(data, "<f4")
     reflectance, huge = numbers[3::4], abs(numbers) > _FARTHEST
