@@ -1,3 +1,4 @@
+import json
 import math
 import pickle
 import shutil
@@ -142,15 +143,25 @@ def test_the_stand_in_is_repeatable_and_its_boxes_hold_its_objects(raw, data, tm
         assert first_points_in_boxes(xyz, boxes[whole] * [1, 1, 1, 1.1, 1.1, 1.1, 1], 3)[1].min() == 3
 
 
-def test_missing_and_doubled_frames_are_named(copy):
+def test_missing_files_are_named(copy):
     (copy / "training/calib/000003.txt").unlink()
-    with pytest.raises(InputError, match=r"calib/000003\.txt"):
+    with pytest.raises(InputError, match=r"training/calib, such as 000003\.txt"):
         kitti.check(copy)
-    (copy / "ImageSets/val.txt").write_text("8\n2\n")
-    with pytest.raises(InputError, match="frame 000002 for both"):
-        kitti.check(copy)
-    with pytest.raises(InputError, match="velodyne"):
-        kitti.check(copy / "ImageSets")
+    (copy / "ImageSets/train.txt").write_text("1\n2\n")
+    assert len(kitti.files(copy)) == 2 + 4 * 5 + 1  # the lists, four frames and the mark
+    with pytest.raises(InputError, match=f"Did you mean {copy}"):
+        kitti.check(copy / "training")
+
+
+def test_the_official_archives_are_read_in_place(raw, data, tmp_path):
+    for name in "velodyne", "calib", "label_2", "image_2":
+        shutil.make_archive(tmp_path / f"zips/data_object_{name}", "zip", raw, f"training/{name}")
+    shutil.make_archive(tmp_path / "zips/train_planes", "zip", raw / "training", "planes")
+    shutil.copytree(raw / "ImageSets", tmp_path / "zips/ImageSets")
+    assert len(kitti.files(tmp_path / "zips")) == 2 + 5
+    packed = kitti.prepare(tmp_path / "zips", tmp_path / "out")
+    digests = (json.loads((store.folder / "manifest.json").read_text())["digest"] for store in (packed, data))
+    assert packed.scenes == data.scenes and len(set(digests)) == 1
 
 
 def test_without_lists_the_standard_split_applies(copy, tmp_path, data):

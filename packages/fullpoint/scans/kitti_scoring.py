@@ -9,9 +9,10 @@ import numpy as np
 
 from fullpoint_core.errors import InputError
 from fullpoint_core.geometry.camera_boxes import LEVELS, OBJECT
-from fullpoint_datasets.kitti.layout import File, files_by_name, read_names
+from fullpoint_datasets.kitti.layout import files_by_name, read_names
 from fullpoint_datasets.kitti.split import standard_split
 from fullpoint_datasets.kitti.text import TYPES, read_labels, read_results
+from fullpoint_datasets.sources import RawPath
 from fullpoint_evaluation.kitti import KittiScores, score_frames
 
 _VIEW_TITLES = {"2d": "2D", "bev": "bird's-eye", "3d": "3D"}
@@ -50,7 +51,7 @@ def score_folders(labels: Path, results: Path, *, frames: Path | None, as_json: 
         print(remark, file=sys.stderr)
 
 
-def _text_files(folder: Path, usual_subfolder: str) -> dict[str, File]:
+def _text_files(folder: Path, usual_subfolder: str) -> dict[str, RawPath]:
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder. Give one with a text file for each frame.")
     if files := files_by_name(folder / usual_subfolder, ".txt") or files_by_name(folder, ".txt"):
@@ -60,7 +61,7 @@ def _text_files(folder: Path, usual_subfolder: str) -> dict[str, File]:
     )
 
 
-def _frames_meant(labels: dict[str, File], results: dict[str, File]) -> list[str]:
+def _frames_meant(labels: dict[str, RawPath], results: dict[str, RawPath]) -> list[str]:
     """Every frame, unless the labels are all of KITTI's and the results lie within its validation split."""
     split = standard_split()
     if labels.keys() == split.keys() and all(split.get(name) == "val" for name in results):

@@ -9,8 +9,8 @@ import numpy as np
 
 from fullpoint_core.errors import InputError
 from fullpoint_core.geometry.camera_boxes import OBJECT, other_heading, upright_boxes, wrapped
-from fullpoint_datasets.kitti.layout import File
 from fullpoint_datasets.kitti.text import read_matrices
+from fullpoint_datasets.sources import RawPath
 
 PNG_START = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"  # then the width and the height
 
@@ -68,7 +68,7 @@ class Camera:
         return np.hstack([pixels.min(axis=0), pixels.max(axis=0)]) * (depth > _NEAREST).any(axis=0)[:, None]
 
 
-def read_camera(calibration: File, image: File | None = None) -> Camera:
+def read_camera(calibration: RawPath, image: RawPath | None = None) -> Camera:
     shapes = {"P2": (3, 4), "R0_rect": (3, 3), "Tr_velo_to_cam": (3, 4)}
     projection, rectifying, mounting = read_matrices(calibration, shapes)
     size = _png_size(image) if image else _SIZE_BY_FOCAL_LENGTH.get(round(projection[0, 0], 4))
@@ -86,7 +86,7 @@ def transformed(xyz: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     return np.array([a * x + b * y + c * z + d for a, b, c, d in matrix.tolist()]).T
 
 
-def _png_size(image: File) -> tuple[int, int]:
+def _png_size(image: RawPath) -> tuple[int, int]:
     with image.open("rb") as file:
         header = file.read(len(PNG_START) + 8)
     if header[:-8] != PNG_START:

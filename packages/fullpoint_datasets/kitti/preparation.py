@@ -1,9 +1,8 @@
 """From the official files to a prepared store."""
 
 import hashlib
-import os
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,15 +10,17 @@ import numpy as np
 
 from fullpoint_core.geometry.camera_boxes import LEVELS, UNLABELLED
 from fullpoint_core.kernels.boxes.points import box_of_points
+from fullpoint_datasets import sources
 from fullpoint_datasets.formats.velodyne import points_of
 from fullpoint_datasets.kitti.camera import read_camera
-from fullpoint_datasets.kitti.layout import CLASSES, FrameFiles
+from fullpoint_datasets.kitti.layout import CLASSES, Found, FrameFiles
 from fullpoint_datasets.kitti.split import standard_split
 from fullpoint_datasets.kitti.store import CUTOUT, OTHER, SETTING, Frame
 from fullpoint_datasets.kitti.text import TYPES, read_labels, read_road
-from fullpoint_datasets.prepared import Kind, seal
+from fullpoint_datasets.prepared import seal
 
 _FEWEST_CUTOUT_POINTS = 5
+_NO_POINTS = np.zeros((0, 4), np.float32)
 
 
 class _Cutout(NamedTuple):
@@ -35,21 +36,21 @@ class _Written(NamedTuple):
     cutouts: list[_Cutout]
 
 
-def write_store(folder: Path, frames: list[FrameFiles], *, generated: bool) -> list[str]:
-    """Fill an empty folder, and return notes on what was left out."""
-    described = list(map(_described, frames))  # a faulty text shows before gigabytes of scans are read
+def write_store(found: Found, workshop: sources.Workshop) -> None:
+    """It adds to the notes what it leaves out."""
+    folder, (names, splits, files) = workshop.folder, zip(*found.frames, strict=True)
+    frames = list(map(_described, files))  # a faulty text shows before gigabytes of scans are read
     (folder / "points").mkdir()
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 16)) as pool:
-        written = list(pool.map(_write_points, [folder] * len(frames), frames, described))
+    written = list(workshop.pool.map(partial(_write_points, folder), names, splits, files, frames))
 
-    cutouts, parts, start = [], [np.zeros((0, 4), np.float32)], 0
+    cutouts, parts, start = [], [_NO_POINTS], 0
     for number, frame in enumerate(written):
         for box, label, points in frame.cutouts:
             cutouts.append((box, label, number, start, start := start + len(points)))
             parts.append(points)
     arrays = {
-        "objects": np.concatenate([frame.objects for frame in described]),
-        "settings": np.array(list(map(_setting, described)), SETTING),
+        "objects": np.concatenate([frame.objects for frame in frames]),
+        "settings": np.array(list(map(_setting, frames)), SETTING),
         "cutouts": np.array(cutouts, CUTOUT),
         "cutout_points": np.concatenate(parts),
     }
@@ -58,33 +59,30 @@ def write_store(folder: Path, frames: list[FrameFiles], *, generated: bool) -> l
         np.save(folder / f"{name}.npy", array)
         digest.update(array.tobytes())
 
-    split = {frame.name: frame.split for frame in frames}
-    kind: Kind = "generated" if generated else "complete" if split == standard_split() else "partial"
+    for name, count in Counter(arrays["objects"]["type"].tolist()).items():
+        if name not in TYPES:
+            found.notes.append(f"{count:,} labels have the unknown type {name!r}, which is not learnt")
+    if lost := sum(frame.lost for frame in written):
+        found.notes.append(f"{lost:,} points were left out, as they are not finite")
     columns = {
-        "name": list(split),
-        "split": list(split.values()),
+        "name": names,
+        "split": splits,
         "points": [frame.points for frame in written],
-        "objects": [len(frame.objects) for frame in described],
+        "objects": [len(frame.objects) for frame in frames],
     }
-    unknown = Counter(name for name in arrays["objects"]["type"].tolist() if name not in TYPES)
-    notes = [
-        f"{count:,} labels have the unknown type {name!r}, which is not learnt"
-        for name, count in unknown.items()
-    ]
-    notes += [
-        f"{name}: {frame.lost:,} points were left out, as they are not finite"
-        for name, frame in zip(split, written, strict=True)
-        if frame.lost
-    ]
-    seal(folder, {"kind": kind, "classes": CLASSES, "digest": digest.hexdigest(), "frames": columns}, notes)
-    return notes
+    kind = sources.judge(found.root, complete=dict(zip(names, splits, strict=True)) == standard_split())
+    seal(
+        folder,
+        {"kind": kind, "classes": CLASSES, "digest": digest.hexdigest(), "frames": columns},
+        found.notes,
+    )
 
 
 def _described(files: FrameFiles) -> Frame:
     """A frame without its points."""
     camera = read_camera(files.calibration, files.image)
     road = read_road(files.road) @ camera.from_scanner if files.road else None
-    return Frame(np.zeros((0, 4), np.float32), read_labels(files.labels), camera, road)
+    return Frame(_NO_POINTS, read_labels(files.labels), camera, road)
 
 
 def _setting(frame: Frame) -> tuple:
@@ -97,12 +95,12 @@ def _setting(frame: Frame) -> tuple:
     )
 
 
-def _write_points(folder: Path, files: FrameFiles, frame: Frame) -> _Written:
-    scanned = points_of(files.scan.read_bytes(), files.scan)
+def _write_points(folder: Path, name: str, split: str, files: FrameFiles, frame: Frame) -> _Written:
+    scanned = points_of(sources.read(files.scan), files.scan)
     points = scanned if np.isfinite(scanned).all() else scanned[np.isfinite(scanned).all(axis=1)]
     seen = points.compress(frame.camera.sees(points[:, :3]), axis=0)
-    np.save(folder / "points" / f"{files.name}.npy", seen)
-    cutouts = _cutouts(points, frame) if files.split == "train" else []
+    np.save(folder / "points" / f"{name}.npy", seen)
+    cutouts = _cutouts(points, frame) if split == "train" else []
     return _Written(len(seen), hashlib.sha256(seen.data).digest(), len(scanned) - len(points), cutouts)
 
 

@@ -7,7 +7,8 @@ import numpy as np
 
 from fullpoint_core.errors import InputError
 from fullpoint_core.geometry.camera_boxes import OBJECT, UNLABELLED
-from fullpoint_datasets.kitti.layout import File, words_by_line
+from fullpoint_datasets.kitti.layout import words_by_line
+from fullpoint_datasets.sources import RawPath
 
 TYPES = ("Car", "Pedestrian", "Cyclist", "Van", "Person_sitting", "Truck", "Tram", "Misc", UNLABELLED)
 
@@ -16,7 +17,7 @@ _COLUMNS = "type truncation occlusion alpha left top right bottom h w l x y z ro
 _LABEL_WIDTH, _RESULT_WIDTH = 15, 16
 
 
-def read_labels(file: File) -> np.ndarray:
+def read_labels(file: RawPath) -> np.ndarray:
     """`OBJECT` records. A score is allowed, as in labels that a detector made."""
     rows = []
     for where, words in words_by_line(file):
@@ -31,7 +32,7 @@ def read_labels(file: File) -> np.ndarray:
     return np.array(rows, OBJECT)
 
 
-def read_results(file: File) -> np.ndarray:
+def read_results(file: RawPath) -> np.ndarray:
     rows = []
     for where, words in words_by_line(file):
         if len(words) == _LABEL_WIDTH:
@@ -51,7 +52,7 @@ def format_objects(objects: np.ndarray, *, scores: bool) -> str:
     return "".join(lines)
 
 
-def read_matrices(file: File, shapes: dict[str, tuple[int, int]]) -> list[np.ndarray]:
+def read_matrices(file: RawPath, shapes: dict[str, tuple[int, int]]) -> list[np.ndarray]:
     """The named matrices of a calibration file, whose lines are `name: values`, row by row."""
     names, found = {name.lower(): name for name in shapes}, {}
     for where, words in words_by_line(file):
@@ -70,7 +71,7 @@ def read_matrices(file: File, shapes: dict[str, tuple[int, int]]) -> list[np.nda
     return [found[name] for name in shapes]
 
 
-def read_road(file: File) -> np.ndarray:
+def read_road(file: RawPath) -> np.ndarray:
     """a, b, c, d of the plane a x + b y + c z + d = 0, which end the file."""
     where, words = [(str(file), []), *words_by_line(file)][-1]
     if len(words) != 4 or not (plane := _numbers(where, words))[1]:
