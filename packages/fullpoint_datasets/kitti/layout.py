@@ -86,7 +86,7 @@ def _find(root: RawPath, lists_folder: RawPath | None) -> Found:
     found = {name: files_by_name(folders.get(name), suffix) for name, suffix in FOLDERS.items()}
     if missing := [name for name in _NEEDED if not found[name]]:
         raise InputError(
-            f"{root} has no files in training/{missing[0]}. Add data_object_{missing[0]}.zip; see docs/kitti.md."
+            f"{root} has no training/{missing[0]}. Add data_object_{missing[0]}.zip; see docs/kitti.md."
         )
     scans, standard = found["velodyne"], standard_split()
     lists: list[RawPath] = []
