@@ -8,7 +8,7 @@ from fullpoint_core.errors import InputError
 from fullpoint_datasets import scannet
 from fullpoint_datasets.cloud import Cloud
 from fullpoint_datasets.prepared import PreparedScenes
-from fullpoint_datasets.room_objects import POOL, WITHOUT_BOXES, draw_points, objects_of, room_sample
+from fullpoint_datasets.room_objects import POOL, draw_points, objects_of, room_sample
 from tests.detection.rooms import THINGS, room
 
 
@@ -26,7 +26,7 @@ def test_boxes_of_real_scans_are_those_that_votenet_exports(tmp_path):
         expected = np.loadtxt(source / "expected_boxes" / f"{Path(scene.name).name}.txt")
         boxes, classes, _ = objects_of(data.load(scene))
         np.testing.assert_allclose(boxes[:, :6], expected[:, :6], atol=1e-4)
-        assert np.array(scannet.NYU40_IDS)[classes + WITHOUT_BOXES].tolist() == expected[:, 6].tolist()
+        assert [scannet.NYU40_IDS[scannet.DETECTION_CLASSES[c]] for c in classes] == expected[:, 6].tolist()
 
 
 def test_walls_floors_unknown_things_and_unused_numbers_get_no_box():
