@@ -21,17 +21,23 @@ def check_units(units: str | None) -> None:
         raise InputError(f"There is no unit {units!r}. Choose from {', '.join(METRES_IN)}.")
 
 
+def metres_per_axis(units: str | None, stated: tuple[float, float] | None) -> tuple[float, float, float]:
+    """In one unit along x, y and z. `units` overrides the horizontal and vertical ones that a file states."""
+    check_units(units)
+    across, up = (METRES_IN[units],) * 2 if units else stated or (1.0, 1.0)
+    return across, across, up
+
+
 def in_metres(scan: Scan, units: str | None = None) -> Scan:
     """The scan, converted as it is read. `units` overrides what the file states."""
-    check_units(units)
     if scan.geographic and units is None:
         raise InputError(f"{scan.path} is in degrees ({scan.crs}). Project it first, to UTM for example.")
-    across, up = (METRES_IN[units],) * 2 if units else scan.metres_per_unit or (1.0, 1.0)
-    if across == up == 1:
+    scale = metres_per_axis(units, scan.metres_per_unit)
+    if scale == (1, 1, 1):
         return scan
     return replace(
         scan,
-        chunks=lambda: (replace(chunk, xyz=chunk.xyz * [across, across, up]) for chunk in scan.chunks()),
+        chunks=lambda: (replace(chunk, xyz=chunk.xyz * scale) for chunk in scan.chunks()),
         metres_per_unit=(1.0, 1.0),
     )
 

@@ -1,6 +1,6 @@
 """Rooms as detectors see them: a fixed number of points, and an upright box round each object."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,10 +9,15 @@ import numpy as np
 from fullpoint_core.errors import InputError
 from fullpoint_datasets.augmentation import MOVES, check_names, draw_move
 from fullpoint_datasets.cloud import Cloud
+from fullpoint_datasets.inputs import Inputs
+from fullpoint_datasets.prepared import PreparedScenes
 
 WITHOUT_BOXES = 2  # ScanNet's first classes, wall and floor. Detectors number the rest from 0
 POOL = 50_000  # the protocol draws every sample of a scene from one subset of this size
 FLOOR_PERCENTILE = 0.99
+
+_OBJECT_FIELDS = {"instance", "instance_label"}
+_CURE = "Detection needs ScanNet with its aggregation and segs files. Add them, and prepare the data again."
 
 
 class Objects(NamedTuple):
@@ -30,14 +35,16 @@ class RoomSample:
     owners: np.ndarray  # (n,) int64
 
 
-def has_objects(fields: Collection[str]) -> bool:
-    return "instance" in fields and "instance_label" in fields
+def check_objects(data: PreparedScenes) -> None:
+    for scene in data.scenes:
+        if not set(scene.fields) >= _OBJECT_FIELDS:
+            raise InputError(f"{scene.name} in {data.folder} has no instances. {_CURE}")
 
 
 def objects_of(cloud: Cloud) -> Objects:
     """The extent of each instance that is not a wall or a floor, in the order of their numbers."""
-    if not has_objects(cloud.fields):
-        raise InputError("A scene has no instances. Add its aggregation and segs files, and prepare again.")
+    if not set(cloud.fields) >= _OBJECT_FIELDS:
+        raise InputError(f"A scene has no instances. {_CURE}")
     instances = cloud.fields["instance"].astype(np.int64)
     classes = np.full(instances.max(initial=-1) + 2, -1)  # the last is for −1
     classes[instances] = cloud.fields["instance_label"].astype(np.int64) - WITHOUT_BOXES
@@ -60,6 +67,11 @@ def draw_points(xyz: np.ndarray, count: int, rng: np.random.Generator) -> tuple[
     middle = [np.percentile(axis, [1, 99]).mean() for axis in (x, y)]  # strays do not move it
     rows = np.resize(rng.choice(pool, min(count, len(pool)), replace=False), count)
     return rows, np.array([*middle, np.percentile(z, FLOOR_PERCENTILE)])
+
+
+def heights_of(pos: np.ndarray, inputs: Inputs) -> np.ndarray:
+    """A detector's features: (n, 1) heights above the floor, or (n, 0) if it reads coordinates alone."""
+    return pos[:, 2 : 2 + inputs.channels]
 
 
 def room_sample(

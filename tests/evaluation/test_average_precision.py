@@ -4,8 +4,9 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from fullpoint_core.errors import InputError
 from fullpoint_core.geometry.boxes import Detections
-from fullpoint_evaluation.average_precision import average_precisions, match
+from fullpoint_evaluation.average_precision import average_precisions, box_scores, match
 
 
 def cubes(xs):
@@ -84,3 +85,11 @@ def test_it_agrees_with_the_protocol_followed_step_by_step(seed):
     ]
     expected = [[by_the_protocol(scenes, label, limit) for label in range(2)] for limit in (0.25, 0.5)]
     np.testing.assert_allclose(average_precisions([scene(*each) for each in scenes], 2), expected)
+
+
+def test_the_mean_leaves_out_absent_classes():
+    scores = box_scores([scene([(1, 0.9, 0)], [(0, 0), (10, 1)])], ["bed", "chair", "sofa"])
+    assert scores.figures == {"map25": 50, "map50": 0} and scores.absent == ("sofa",)
+    assert scores.by_class["ap25"] == {"bed": 100, "chair": 0}
+    with pytest.raises(InputError, match="nothing to score"):
+        box_scores([scene([(1, 0.9, 0)], [])], ["bed"])

@@ -25,7 +25,9 @@ TASKS = {
     ),
     "normals": Parts("tasks.shapes:Normals", "shapes:NormalEstimator", "scoring.shapes:NormalScorer"),
     "parts": Parts("tasks.shapes:PartLabels", "shapes:PartLabeller", "scoring.shapes:PartScorer"),
-    "detection": Parts("tasks.indoor:IndoorDetection", "detection:Detector", "scoring.indoor:IndoorScorer"),
+    "detection": Parts(
+        "tasks.indoor:IndoorDetection", "detection:IndoorDetector", "scoring.indoor:IndoorScorer"
+    ),
     "detection/kitti": Parts(
         "tasks.driving:DrivingDetection", "detection:Detector", "scoring.driving:DrivingScorer"
     ),
