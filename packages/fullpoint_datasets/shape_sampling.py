@@ -16,7 +16,7 @@ from fullpoint_datasets.augmentation import (
     stretch,
 )
 from fullpoint_datasets.prepared_shapes import PreparedShapes, ShapeInfo
-from fullpoint_datasets.shapes import Shape
+from fullpoint_datasets.shapes import Shape, generator_for
 
 VOTES = 10
 _VOTE_POOL = 1200 / 1024  # a vote draws its 1,024 points from the 1,200 farthest
@@ -41,7 +41,7 @@ def training_shape(
 def fixed_shape(data: PreparedShapes, info: ShapeInfo, *, points: int) -> Shape:
     """The test sample, which is the same at every call."""
     if data.sampling == "replacement":
-        return data.load(info).take(_draw(data, info, points, info.points, _generator_of(info, 0)))
+        return data.load(info).take(_draw(data, info, points, info.points, generator_for(info.name)))
     _check_count(points)
     return data.load(info).take(np.arange(points) % info.points)
 
@@ -50,7 +50,7 @@ def votes(
     data: PreparedShapes, info: ShapeInfo, *, points: int, count: int = VOTES, seed: int = 0
 ) -> Iterator[Shape]:
     """Views whose softmax outputs are to be averaged. Each draws anew; all but the first are stretched."""
-    rng, shape = _generator_of(info, seed), data.load(info)
+    rng, shape = generator_for(info.name, seed), data.load(info)
     for vote in range(count):
         view = shape.take(_draw(data, info, points, round(points * _VOTE_POOL), rng))
         yield view.moved(stretch(rng)) if vote else view
@@ -63,11 +63,6 @@ def _draw(data: PreparedShapes, info: ShapeInfo, points: int, pool: int, rng: Ge
         return rng.integers(info.points, size=points)
     pool = min(pool, info.points)
     return rng.permutation(pool)[:points] if pool >= points else rng.permutation(points) % pool
-
-
-def _generator_of(info: ShapeInfo, seed: int) -> Generator:
-    """It follows from the name, so a shape's sample does not depend on which others were prepared."""
-    return np.random.default_rng([seed, int.from_bytes(info.name.encode())])
 
 
 def _check_count(points: int) -> None:

@@ -31,6 +31,11 @@ class Shape(NamedTuple):
         return self._replace(xyz=xyz, normals=unit_vectors(normals))
 
 
+def generator_for(name: str, seed: int = 0) -> np.random.Generator:
+    """It follows from the name, so what is drawn for a shape does not depend on which others there are."""
+    return np.random.default_rng([seed, int.from_bytes(name.encode())])
+
+
 def unit_vectors(vectors: np.ndarray) -> np.ndarray:
     lengths = np.sqrt(np.square(vectors) @ np.ones(3, vectors.dtype))
     return vectors / np.maximum(lengths, 1e-12)[:, None]
@@ -44,14 +49,20 @@ def in_unit_sphere(xyz: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(columns.T, np.float32)
 
 
-def farthest_first(shapes: Sequence[Shape], among: int) -> list[Shape]:
-    """Put the first `among` points of each shape in farthest-point order, so that any first n cover it."""
+def farthest_first(shapes: Sequence[Shape], among: int | None = None, keep: int | None = None) -> list[Shape]:
+    """Put each shape's points in farthest-point order, so that any first n cover it.
+
+    With `among`, only so many first points change places. With `keep`, only so many picks remain.
+    """
     from fullpoint_core.geometry.api import farthest_points  # torch takes seconds to import
 
     heads = [shape.xyz[:among] for shape in shapes]
-    sizes = [len(head) for head in heads]
-    picks = farthest_points(np.concatenate(heads), sizes, np.repeat(np.arange(len(sizes)), sizes)).numpy()
+    sizes = np.array([len(head) for head in heads])
+    counts = sizes.clip(max=keep) if keep else sizes
+    batch = np.repeat(np.arange(len(sizes)), sizes)
+    picks = farthest_points(np.concatenate(heads), counts.tolist(), batch).numpy()
+    rows = np.split(picks - np.repeat(sizes.cumsum() - sizes, counts), counts.cumsum()[:-1])
     return [
-        shape.take(np.concatenate([picks[end - size : end] - (end - size), np.arange(size, len(shape.xyz))]))
-        for shape, size, end in zip(shapes, sizes, np.cumsum(sizes), strict=True)
+        shape.take(np.concatenate([own, np.arange(size, len(shape.xyz))])[:keep])
+        for shape, own, size in zip(shapes, rows, sizes, strict=True)
     ]

@@ -9,7 +9,7 @@ from numpy.random import Generator
 from fullpoint_datasets.augmentation import rotate_z
 from fullpoint_datasets.generated.homes import HOME_TYPES, HomePlan
 from fullpoint_datasets.generated.rooms import ScannedItem, check_spacing, scan_until
-from fullpoint_datasets.generated.stand_ins import stand_in
+from fullpoint_datasets.generated.stand_ins import stand_in, write_lines
 from fullpoint_datasets.scannet import LABEL_TABLE, NYU40_IDS, SPLITS, SUFFIXES
 from fullpoint_datasets.voxels import voxelize
 
@@ -36,9 +36,9 @@ def generate(out: Path | str, train: int, val: int, spacing: float, seed: int = 
                 items = scan_until(wanted, HomePlan, HOME_TYPES[scene_type], spacing, rng)
                 items = [item for item in items if item.name != "ceiling"]  # few real scans look up
                 _write_scene(folder / "scans" / name, items, scene_type, rng)
-            (folder / f"scannetv2_{split}.txt").write_bytes("".join(f"{name}\n" for name in names).encode())
-        rows = "".join(f"{row}\t{name}\t{id_}\n" for row, (name, id_) in enumerate(_IDS.items(), start=1))
-        (folder / LABEL_TABLE).write_bytes(f"id\traw_category\tnyu40id\n{rows}".encode())
+            write_lines(folder / f"scannetv2_{split}.txt", names)
+        rows = (f"{row}\t{name}\t{id_}" for row, (name, id_) in enumerate(_IDS.items(), start=1))
+        write_lines(folder / LABEL_TABLE, ["id\traw_category\tnyu40id", *rows])
 
 
 def _write_scene(folder: Path, items: list[ScannedItem], scene_type: str, rng: Generator) -> None:
