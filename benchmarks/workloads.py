@@ -43,15 +43,22 @@ def real_room(description: str | None) -> Path | None:
     return max(rooms, key=lambda room: sum(path.stat().st_size for path in room.glob("*/*")))
 
 
+def shapes(count: int, rng: np.random.Generator) -> Workload:
+    """Ellipsoids inside the unit sphere, of 1,024 points each."""
+    directions = rng.normal(size=(count, 1024, 3))
+    shells = (
+        directions / np.linalg.norm(directions, axis=2, keepdims=True) * rng.uniform(0.2, 1, (count, 1, 3))
+    )
+    return Workload(
+        f"{count} generated shapes", list(np.dstack([shells, rng.random(shells.shape)]).astype(np.float32))
+    )
+
+
 def workloads(room: Path | None) -> list[Workload]:
     rng = np.random.default_rng(0)
-    directions = rng.normal(size=(32, 1024, 3))
-    shells = directions / np.linalg.norm(directions, axis=2, keepdims=True) * rng.uniform(0.2, 1, (32, 1, 3))
     chosen = [
         Workload("generated room", [yardstick.room(80_000)]),
-        Workload(
-            "32 generated shapes", list(np.dstack([shells, rng.random(shells.shape)]).astype(np.float32))
-        ),
+        shapes(32, rng),
         Workload("generated crop", [yardstick.room(8192)]),
         Workload("generated hall", [yardstick.room(800_000)]),
     ]

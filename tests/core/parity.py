@@ -12,8 +12,11 @@ def scramble(module):
     for part in module.modules():
         if isinstance(part, torch.nn.BatchNorm1d):
             with torch.no_grad():
-                part.weight.uniform_(0.5, 1.5).mul_(torch.where(torch.rand_like(part.weight) < 0.3, -1, 1))
-                part.bias.uniform_(-0.5, 0.5)
+                if part.affine:
+                    part.weight.uniform_(0.5, 1.5).mul_(
+                        torch.where(torch.rand_like(part.weight) < 0.3, -1, 1)
+                    )
+                    part.bias.uniform_(-0.5, 0.5)
                 part.running_mean.uniform_(-0.2, 0.2)
                 part.running_var.uniform_(0.5, 1.5)
     return module

@@ -1,7 +1,11 @@
 """Batch norm from moments, for code that never holds the normalised tensor whole."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor, nn
+
+Moments = tuple[Tensor, Tensor]  # mean (D,) and covariance (D, D)
 
 SCALE, SHIFT, SLOPE, OFFSET = range(4)  # the rows of `FoldedNorm.table`
 
@@ -17,6 +21,21 @@ def record(norm: nn.BatchNorm1d, mean: Tensor, variance: Tensor, count: int) -> 
         norm.running_var.lerp_(variance.detach().to(norm.running_var) * (count / (count - 1)), share)
 
 
+def fold(
+    norm: nn.BatchNorm1d, weight: Tensor, bias: Tensor | float, moments: Callable[[], Moments], count: int
+) -> tuple[Tensor, Tensor]:
+    """Merge BN(weight · x + bias) into one matrix and shift. Batch statistics follow from those of x."""
+    if norm.training:
+        mean, covariance = (moment.to(weight) for moment in moments())
+        mean, variance = weight @ mean + bias, ((weight @ covariance) * weight).sum(1).clamp(min=0)
+        record(norm, mean, variance, count)
+    else:
+        assert norm.running_mean is not None and norm.running_var is not None
+        mean, variance = norm.running_mean, norm.running_var
+    scale = norm.weight * (variance + norm.eps).rsqrt()
+    return weight * scale[:, None], torch.addcmul(norm.bias, bias - mean, scale)
+
+
 class FoldedNorm:
     """BN(x + bias) = scale · x + shift. Its gradient is dx = scale · dy + slope · x + offset.
 
@@ -26,11 +45,11 @@ class FoldedNorm:
     def __init__(
         self, norm: nn.BatchNorm1d, sums: Tensor | None, count: int, bias: Tensor | None = None
     ) -> None:
-        self.count, self.training = count, norm.training
+        self.count, self.training = max(count, 1), norm.training
         assert norm.running_mean is not None and norm.running_var is not None
         if self.training:
             assert sums is not None
-            mean, square = (sums / count).unbind()
+            mean, square = (sums / self.count).unbind()
             variance = torch.addcmul(square, mean, mean, value=-1).clamp_(min=0).float()
             self.mean = mean.float()
             record(norm, self.mean if bias is None else self.mean + bias, variance, count)
@@ -41,6 +60,15 @@ class FoldedNorm:
         self.scale, shift, self.slope, self.offset = self.table.unbind()
         torch.mul(norm.weight, self.precision, out=self.scale)
         torch.addcmul(norm.bias, self.mean, self.scale, value=-1, out=shift)
+
+    def activate(self, x: Tensor) -> Tensor:
+        """relu(BN x)."""
+        return torch.addcmul(self.table[SHIFT], x, self.scale).relu_()
+
+    def through_winners(self, grad: Tensor, out: Tensor, best: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """`backward`, where only `out = activate(best)` was read. Gives the gradients of BN x, γ and β."""
+        grad = torch.ops.aten.threshold_backward(grad, out, 0)  # through the ReLU
+        return grad, *self.backward(torch.stack([grad.sum(0), (grad * best).sum(0)]))[:2]
 
     def backward(self, sums: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """From Σ dy and Σ dy · x, finish the table. Returns the gradients of γ, β and the bias."""

@@ -13,7 +13,7 @@ from torch.autograd.function import once_differentiable
 
 from fullpoint_core.geometry.edges import Edges
 from fullpoint_core.kernels.code import EdgeCode
-from fullpoint_core.kernels.norm import SCALE, SHIFT, FoldedNorm
+from fullpoint_core.kernels.norm import FoldedNorm
 from fullpoint_core.precision import full_precision, mixed_precision
 
 
@@ -33,7 +33,7 @@ class _Pool(torch.autograd.Function):
         direction = torch.ones_like(gamma).copysign_(gamma)
         best, winners, sums = kernels.PoolingPasses(features, EdgeCode(*code), edges, half).forward(direction)
         ctx.norm = FoldedNorm(norm, sums, edges.count)
-        out = torch.addcmul(ctx.norm.table[SHIFT], best, ctx.norm.table[SCALE]).relu_()
+        out = ctx.norm.activate(best)
         ctx.save_for_backward(out, best, winners, features, *code)
         return out
 
@@ -43,8 +43,7 @@ class _Pool(torch.autograd.Function):
         kernels, edges, half, _ = ctx.setting
         out, best, winners, features, *code = ctx.saved_tensors
         with full_precision(grad):
-            grad = torch.ops.aten.threshold_backward(grad, out, 0)  # through the ReLU
-            grad_gamma, grad_beta, _ = ctx.norm.backward(torch.stack([grad.sum(0), (grad * best).sum(0)]))
+            grad, grad_gamma, grad_beta = ctx.norm.through_winners(grad, out, best)
             passes = kernels.PoolingPasses(features, EdgeCode(*code), edges, half)
             grad_features, grad_code = passes.backward(grad, winners, ctx.norm.table)
         return None, grad_gamma, grad_beta, grad_features, *grad_code

@@ -2,17 +2,20 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import cast
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from fullpoint_core.errors import InputError
-from fullpoint_core.geometry.edges import gather
+from fullpoint_core.geometry.edges import Edges, gather
 from fullpoint_core.geometry.pyramid import Level, Link
+from fullpoint_core.kernels import abstraction as fused
+from fullpoint_core.kernels import cpu
 from fullpoint_core.layers.dense import Dense, linear
 from fullpoint_core.layers.heads import cloud_max
-from fullpoint_core.paths import Switchable
+from fullpoint_core.paths import Switchable, kernels_for
 from fullpoint_core.precision import full_precision
 
 
@@ -40,23 +43,37 @@ class SetAbstraction(Switchable):
             raise InputError("Set abstraction needs features for each point, and neighbours for each centre.")
         if not len(pos):
             x, pos = F.pad(x, (0, 0, 0, 1)), F.pad(pos, (0, 0, 0, 1))
-        first, *others = self.mlp
-        weight = first.linear.weight
-        offsets = ((gather(pos, near) - centres[:, None]) / self.unit).to(weight)  # (M, K, 3)
-        filled = 1 if hits is None else (hits > 0)[:, None, None]
+        weight = self.mlp.get_parameter("0.linear.weight")
+        x, pos, centres = x.to(weight), pos.to(weight), centres.to(weight)
+        filled = None if hits is None else hits[:, None] > 0
         if self.path == "plain":
-            y = self.mlp(torch.cat([offsets, gather(x.to(weight), near)], 2) * filled)
-        else:
-            with full_precision(offsets):
-                y = F.linear(offsets, weight[:, :3])
-            if x.shape[1]:
-                y = y + gather(linear(x.to(weight), weight[:, 3:], None, self.path).to(weight), near)
-            y = first.norm((y * filled).flatten(0, 1))
-            for layer in others:
-                y = layer(y)
-            y = y.unflatten(0, near.shape)
-        y = y.max(1).values
-        return y if hits is None else y * (hits > 0)[:, None]
+            edges = torch.cat([(gather(pos, near) - centres[:, None]) / self.unit, gather(x, near)], 2)
+            out = self.mlp(edges if filled is None else edges * filled[:, None]).max(1).values
+            return out if filled is None else out * filled
+
+        # The first product is a term for each point, less a term for each centre.
+        with full_precision(pos):
+            of_pos = weight[:, :3] / self.unit
+            points, centres = linear(pos, of_pos, None, self.path), linear(centres, of_pos, None, self.path)
+        if x.shape[1]:
+            points = points + linear(x, weight[:, 3:], None, self.path)
+        if filled is None:
+            return self._finish(points, centres, near)
+        near = near.where(filled, len(points))  # a new row of zeros
+        return self._finish(F.pad(points, (0, 0, 0, 1)), centres * filled, near) * filled
+
+    def between(self, x: Tensor, fine: Level, coarse: Level, pool: Edges) -> Tensor:
+        return self(x, fine.pos, coarse.pos, pool.near)
+
+    def _finish(self, points: Tensor, centres: Tensor, near: Tensor) -> Tensor:
+        first, *others = layers = cast(list[Dense], list(self.mlp))
+        if others and kernels_for(points, self.path) is cpu:
+            weights, norms = [layer.linear.weight for layer in others], [layer.norm for layer in layers]
+            return fused.abstract(points, centres, near, weights, norms)
+        y = first.norm((gather(points, near) - centres[:, None]).flatten(0, 1))
+        for layer in others:
+            y = layer(y)
+        return y.unflatten(0, near.shape).max(1).values
 
 
 class GlobalAbstraction(nn.Module):
@@ -81,7 +98,7 @@ class FeaturePropagation(Switchable):
 
     def forward(self, x: Tensor, skip: Tensor, link: Link) -> Tensor:
         """(M, coarse) and (N, skip) → (N, widths[-1])."""
-        first, *others = self.mlp
+        first, *others = cast(list[Dense], list(self.mlp))
         weight = first.linear.weight
         x, skip, parents, shares = x.to(weight), skip.to(weight), link.parents, link.shares.to(weight)
         if self.path == "plain":

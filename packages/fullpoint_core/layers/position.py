@@ -1,19 +1,15 @@
 """Position codes δ_ij. `forward` is the definition, and `separate` the same function without wide edges."""
 
-from collections.abc import Callable
-
 import torch
 from torch import Tensor, nn
 
 from fullpoint_core.geometry.edges import Edges
 from fullpoint_core.geometry.pyramid import Level
 from fullpoint_core.kernels.code import EdgeCode
-from fullpoint_core.kernels.norm import record
+from fullpoint_core.kernels.norm import Moments, fold
 from fullpoint_core.layers.dense import Dense
 from fullpoint_core.paths import Switchable, kernels_for
 from fullpoint_core.precision import full_precision
-
-Moments = tuple[Tensor, Tensor]  # mean (D,) and covariance (D, D)
 
 
 class Position(Switchable):
@@ -72,7 +68,8 @@ class RelativePosition(Position):
     def separate(self, level: Level, edges: Edges) -> tuple[EdgeCode, Tensor]:
         with full_precision(level.pos):
             u, weight = self.factorise(level)
-            mix, shift = _fold(self.relate, weight, lambda: self._difference_moments(u, edges), edges.count)
+            norm, bias = self.relate.norm, self.relate.linear.bias
+            mix, shift = fold(norm, weight, bias, lambda: self._difference_moments(u, edges), edges.count)
         return EdgeCode(u, mix, shift, self.decode.weight), self.decode.bias
 
     def _difference_moments(self, u: Tensor, edges: Edges) -> Moments:
@@ -112,7 +109,8 @@ class FullPosition(RelativePosition):
     def factorise(self, level: Level) -> tuple[Tensor, Tensor]:
         """φ_global ends in a linear layer, so g is affine in the six numbers [p, lift(p)]."""
         weight, pos = self.relate.linear.weight, level.pos.to(self.decode.weight)
-        mix, shift = _fold(self.lift, self.lift.linear.weight, lambda: _moments(pos), len(pos))
+        lift = self.lift.linear
+        mix, shift = fold(self.lift.norm, lift.weight, lift.bias, lambda: _moments(pos), len(pos))
         u = torch.cat([pos, torch.addmm(shift, pos, mix.T).relu()], 1)
         # `widen.bias` cancels in g_j − g_i. DDP still wants a gradient for it, so it stays in the graph.
         widen = self.widen.weight + 0 * self.widen.bias[:, None]
@@ -123,17 +121,3 @@ def _moments(x: Tensor) -> Moments:
     mean = x.mean(0)
     centred = x - mean
     return mean, centred.T @ centred / len(x)
-
-
-def _fold(dense: Dense, weight: Tensor, moments: Callable[[], Moments], count: int) -> tuple[Tensor, Tensor]:
-    """Merge BN(weight · x + bias) into one matrix and shift. Batch statistics follow from those of x."""
-    norm, bias = dense.norm, dense.linear.bias
-    if norm.training:
-        mean, covariance = (moment.to(weight) for moment in moments())
-        mean, variance = weight @ mean + bias, ((weight @ covariance) * weight).sum(1).clamp(min=0)
-        record(norm, mean, variance, count)
-    else:
-        assert norm.running_mean is not None and norm.running_var is not None
-        mean, variance = norm.running_mean, norm.running_var
-    scale = norm.weight * (variance + norm.eps).rsqrt()
-    return weight * scale[:, None], torch.addcmul(norm.bias, bias - mean, scale)

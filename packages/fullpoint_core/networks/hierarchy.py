@@ -8,6 +8,9 @@ from torch import Tensor, nn
 
 from fullpoint_core.geometry.pyramid import Grouping, Pyramid, PyramidLayout
 from fullpoint_core.layers.abstraction import FeaturePropagation, SetAbstraction
+from fullpoint_core.layers.convolution import ConvolutionStage
+
+NEIGHBOURS = 16  # of an FPConv that stays on its level
 
 
 class Branch(NamedTuple):
@@ -29,17 +32,28 @@ class Hierarchy(nn.Module):
         *,
         counts: Sequence[int] | None = None,  # of each level's points; a quarter each time if left out
         relative: bool = False,  # whether offsets are divided by the radius
+        sigma: float | None = None,  # if given, FPConv replaces the MLPs on the way down
     ) -> None:
         super().__init__()
         self.layout = PyramidLayout(
-            neighbours=(0,) * (len(levels) + 1),
+            neighbours=(0, *[NEIGHBOURS if sigma else 0] * len(levels)),
             counts=None if counts is None else tuple(counts),
             groupings=tuple(tuple(Grouping(b.neighbours, b.radius) for b in level) for level in levels),
             decoded=len(levels) - len(propagation),
+            sigma=sigma,
         )
+
+        def stage(inputs: int, branch: Branch) -> nn.Module:
+            unit = (relative and branch.radius) or 1.0
+            return (
+                ConvolutionStage(inputs, branch.widths)
+                if sigma
+                else SetAbstraction(inputs, branch.widths, unit)
+            )
+
         widths = [in_channels, *(sum(branch.widths[-1] for branch in level) for level in levels)]
         self.down: Any = nn.ModuleList(
-            nn.ModuleList(SetAbstraction(inputs, b.widths, (relative and b.radius) or 1.0) for b in level)
+            nn.ModuleList(stage(inputs, branch) for branch in level)
             for inputs, level in zip(widths, levels, strict=False)
         )
         self.out_channels, self.up = widths.pop(), nn.ModuleList()
@@ -58,7 +72,7 @@ class Hierarchy(nn.Module):
             self.down, pyramid.links, pyramid.levels, pyramid.levels[1:], strict=False
         ):
             pairs = zip(branches, link.pools, strict=True)
-            parts = [branch(skips[-1], fine.pos, coarse.pos, pool.near) for branch, pool in pairs]
+            parts = [branch.between(skips[-1], fine, coarse, pool) for branch, pool in pairs]
             skips.append(parts[0] if len(parts) == 1 else torch.cat(parts, 1))
         return skips
 

@@ -1,5 +1,6 @@
 """Numba kernels. The same inputs and number of threads give the same bits every time."""
 
+from fullpoint_core.kernels.cpu import blending, gates
 from fullpoint_core.kernels.cpu.attention import AttentionPasses
 from fullpoint_core.kernels.cpu.attention_gradients import AttentionGradients
 from fullpoint_core.kernels.cpu.graph import laplacian
@@ -14,6 +15,8 @@ __all__ = [
     "AttentionPasses",
     "Index",
     "PoolingPasses",
+    "blending",
+    "gates",
     "laplacian",
     "linear",
     "normalise",

@@ -89,7 +89,7 @@ class AttentionPasses:
 
 
 @kernel
-def _exp(x: Any) -> Any:
+def exp(x: Any) -> Any:
     """For x ≤ 0, to float32's precision. Stops at e⁻⁶⁰, clear of slow subnormal numbers."""
     x = maximum(x, -60)
     whole = fma(x, 1.4426950408889634, 12582912.0) - 12582912.0  # adding 1.5 × 2²³ rounds x / ln 2
@@ -129,7 +129,7 @@ def weigh(squeezed: np.ndarray, norm: np.ndarray, score: Matrix, neighbours: int
             for n in range(1, len(rows)):
                 top = maximum(top, rows[n][m])
             for n in range(len(rows)):
-                rows[n][m] = _exp(rows[n][m] - top)
+                rows[n][m] = exp(rows[n][m] - top)
                 total += rows[n][m]
             share = 1 / total
             for n in range(len(rows)):

@@ -63,9 +63,9 @@ def matrix(weight: Tensor, half: bool) -> Matrix:
     depth, width = weight.shape
     strips = empty(whole_vectors(width) // LANES, (depth + 1) // 2 if half else depth, LANES)
     if weight.stride(0) == 1 and weight.stride(1) != 1:
-        _pack_columns(strips, padded(weight.T, rows=True), empty(whole_vectors(depth), LANES)[:depth], half)
+        pack_columns(strips, padded(weight.T, rows=True), empty(whole_vectors(depth), LANES)[:depth], half)
     else:
-        _pack(strips, padded(weight), half)
+        pack(strips, padded(weight), half)
     return Matrix(strips, half)
 
 
@@ -166,7 +166,7 @@ def _product(out: np.ndarray, a: np.ndarray, strips: np.ndarray, depth: int, hal
 
 
 @kernel
-def _pack(strips: np.ndarray, b: np.ndarray, half: bool) -> None:
+def pack(strips: np.ndarray, b: np.ndarray, half: bool) -> None:
     lanes, width = run_at(0), b.shape[1]
     for k in range(0, len(b), 2 if half else 1):
         for strip in range(width // LANES):
@@ -180,11 +180,11 @@ def _pack(strips: np.ndarray, b: np.ndarray, half: bool) -> None:
 
 
 @kernel
-def _pack_columns(strips: np.ndarray, columns: np.ndarray, turned: np.ndarray, half: bool) -> None:
+def pack_columns(strips: np.ndarray, columns: np.ndarray, turned: np.ndarray, half: bool) -> None:
     for strip in range(len(strips)):
         for k in range(0, len(turned), LANES):  # there is room after `turned` for the last block
             transpose(turned[k:], columns[strip * LANES :], run_at(k))
-        _pack(strips[strip:], turned, half)
+        pack(strips[strip:], turned, half)
 
 
 @kernel
@@ -202,8 +202,8 @@ def multiply(out: np.ndarray, a: np.ndarray, b: Matrix, room: Spare) -> None:
 @kernel
 def accumulate(out: np.ndarray, x: np.ndarray, y: np.ndarray, half: bool, room: Spare) -> None:
     """out += xᵀ @ y, for as many rows as `out` has: the gradient of a weight."""
-    _pack(room.left, x, half)
-    _pack(room.right, y, half)
+    pack(room.left, x, half)
+    pack(room.right, y, half)
     depth = (len(x) + 1) // 2 if half else len(x)
     for first in range(0, len(out), LANES):
         _product(out[first : first + LANES], room.left[first // LANES].T, room.right, depth, half, True)

@@ -7,7 +7,7 @@ import torch
 import triton
 from torch import Tensor
 
-from fullpoint_core.kernels.gpu import farthest, neighbours
+from fullpoint_core.kernels.gpu import ball, farthest, neighbours
 from fullpoint_core.kernels.gpu.tree import WALK, Boxes, clouds_of, enclose, offsets_of
 
 FAN = 32  # a box's members, one for each thread of a warp
@@ -75,6 +75,27 @@ class Index:
                 **WALK,
             )
         return self.places[near] if ordered else near[queries.places]
+
+    def ball(self, queries: "Index", radius: float, k: int, *, ordered: bool) -> tuple[Tensor, Tensor]:
+        near, hits = self.order.new_zeros(len(queries.order), k), torch.zeros_like(queries.order)
+        if not (len(near) and len(self.order)):
+            return near, hits
+        programs, pos = len(queries.leaves.ids), self.points.low[self.places]
+        asking = queries.points, queries.leaves, clouds_of(queries.leaves.offsets, programs)
+        with torch.cuda.device_of(near):
+            points = self.points._replace(low=pos, high=pos)
+            ball.search[(programs,)](
+                near, hits, k, float(radius * radius), points, *asking, FAN, **ball.LAUNCH
+            )
+        near = near.where(torch.arange(k, device=near.device) < hits[:, None], near[:, :1])
+        return (self.places[near], hits) if ordered else (near[queries.places], hits[queries.places])
+
+    def correlation(self, sigma: float) -> Tensor:
+        sums, programs = self.points.low.new_empty(len(self.order)), len(self.leaves.ids)
+        tree = self.points, self.leaves, self.branches, clouds_of(self.leaves.offsets, programs)
+        with torch.cuda.device_of(sums):
+            ball.correlate[(programs,)](sums, float(sigma), *tree, FAN, **ball.LAUNCH)
+        return sums
 
     def farthest(self, counts: Sequence[int]) -> Tensor:
         picks = self.order.new_empty(sum(counts))
