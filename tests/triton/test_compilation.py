@@ -12,9 +12,11 @@ import pytest
 import torch
 
 from fullpoint_core import paths
+from fullpoint_core.geometry.edges import Edges
 from fullpoint_core.layers.downsampling import TransitionDown
 from fullpoint_core.layers.position import LocalPosition
 from tests.core.parity import observe
+from tests.core.test_pointnet_layers import convolution
 from tests.gpu.test_layers import attention, case, pooling
 
 triton = pytest.importorskip("triton", reason="Triton has wheels for Linux only")
@@ -82,3 +84,24 @@ def test_geometry_compiles_without_fused_multiply_adds(binaries):
         # ptxas too may fuse a product and a sum, unless it is told not to.
         assert not binary.metadata.enable_fp_fusion
         assert not re.search(r"\b(fma|mad)\.\S*f32|\.ftz", binary.asm["ptx"])
+
+
+def test_fpconv_and_balls_compile_once(binaries):
+    from fullpoint_core.kernels.gpu import Index, blending
+
+    for points in 4, 37, 64:
+        observe(*convolution((64, 64), sizes=(points,), k=5), path="kernels")
+        index = Index(torch.rand(points, 3), [points])
+        index.ball(index, 0.3, points // 4, ordered=False)
+        index.correlation(1)
+    names = ["_blend", "_blend_backward", "_gate", "_gate_backward", "correlate", "search"]
+    assert sorted(binary.name for binary in set(binaries)) == names
+    assert not any(binary.metadata.enable_fp_fusion for binary in binaries if binary.name == "search")
+
+    bank, gates, edges = (
+        torch.zeros(64, 8, 128, dtype=torch.bfloat16),
+        torch.zeros(8, 64),
+        Edges(index.order[:, None], index.order, 64),
+    )
+    blending.backward(*blending.forward(bank, gates, edges), bank, gates, edges)
+    assert all("bf16" in binary.asm["ttir"] for binary in binaries[-2:])

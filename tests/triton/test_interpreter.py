@@ -9,7 +9,9 @@ import pytest
 pytest.importorskip("triton", reason="Triton has wheels for Linux only")
 
 
-@pytest.mark.parametrize("checks", ["tests/gpu/test_geometry.py", "tests/gpu/test_layers.py"])
+@pytest.mark.parametrize(
+    "checks", ["tests/gpu/test_geometry.py", "tests/gpu/test_layers.py", "tests/gpu/test_convolution.py"]
+)
 def test_kernels_match_the_plain_definitions(checks, pytestconfig):
     # Triton reads the variable when it is imported, so the interpreter needs a process of its own.
     run = run_without_gpu(["pytest", checks], pytestconfig.rootpath, TRITON_INTERPRET="1")

@@ -14,16 +14,16 @@ from torch.autograd.function import once_differentiable
 
 from fullpoint_core.errors import InputError
 from fullpoint_core.kernels.cpu.arrays import empty, padded, whole_vectors, zeros
-from fullpoint_core.kernels.cpu.attention import _exp
+from fullpoint_core.kernels.cpu.attention import exp
 from fullpoint_core.kernels.cpu.compiler import in_parallel, kernel, split
 from fullpoint_core.kernels.cpu.matmul import (
     HAS_BFLOAT16,
     Matrix,
     Spare,
-    _pack,
-    _pack_columns,
     accumulate,
     multiply,
+    pack,
+    pack_columns,
     spare,
 )
 from fullpoint_core.kernels.cpu.simd import LANES, fma, highest_lane, maximum, run_at, runs, splat
@@ -129,7 +129,7 @@ def _head(arrays: Arrays, setting: Setting, job: int) -> Arrays:
 def _upright(x: np.ndarray, half: bool, room: Room) -> Matrix:
     """(n, C) as the right-hand side of a product."""
     strips = room.upright[: x.shape[1] // LANES, : (len(x) + 1) // 2 if half else len(x)]
-    _pack(strips, x, half)
+    pack(strips, x, half)
     return Matrix(strips, half)
 
 
@@ -141,7 +141,7 @@ def _turned(x: np.ndarray, which: int, half: bool, room: Room) -> Matrix:
         for c in runs(width):
             room.copy[row][c] = x[row][c] if row < len(x) else splat(0.0)
     strips = room.turned[which][:count, : width // 2 if half else width]
-    _pack_columns(strips, room.copy, room.block[:width], half)
+    pack_columns(strips, room.copy, room.block[:width], half)
     return Matrix(strips, half)
 
 
@@ -177,7 +177,7 @@ def _forward(
                     tops = maximum(row[c], tops)
                 top = highest_lane(tops)
                 for c in runs(len(row)):
-                    row[c] = _exp((row[c] - top) * setting.scale)
+                    row[c] = exp((row[c] - top) * setting.scale)
                     totals += row[c]
                 kept[i, 0], kept[i, 1] = top, 1 / _total(totals, room)
             multiply(result, weights, values, room.spare)
@@ -210,7 +210,7 @@ def _backward(
                 mean, top, share = _total(products, room), kept[i, 0], kept[i, 1]  # Σ_j w_j · dw_j = do · o
                 row, grad_row = weights[i], grad_scores[i]
                 for c in runs(len(row)):
-                    weight = _exp((row[c] - top) * setting.scale) * share
+                    weight = exp((row[c] - top) * setting.scale) * share
                     row[c], grad_row[c] = weight, weight * (grad_row[c] - mean) * setting.scale
             multiply(grad_q[tile], grad_scores, upright_keys, room.spare)
             accumulate(grad_k, grad_scores, q[tile], half, room.spare)

@@ -17,10 +17,10 @@ from fullpoint_core.kernels.cpu.matmul import (
     HAS_BFLOAT16,
     Matrix,
     Spare,
-    _pack,
-    _pack_columns,
     accumulate,
     multiply,
+    pack,
+    pack_columns,
     spare,
 )
 from fullpoint_core.kernels.cpu.simd import LANES, runs, splat
@@ -145,9 +145,9 @@ def _convolve(
                 continue
             # Packing for each tile costs less than reading a packed copy of all the weights from memory.
             if turned:
-                _pack_columns(room.weight.strips, weights[offset], room.turned, room.weight.half)
+                pack_columns(room.weight.strips, weights[offset], room.turned, room.weight.half)
             else:
-                _pack(room.weight.strips, weights[offset], room.weight.half)
+                pack(room.weight.strips, weights[offset], room.weight.half)
             for pair in range(begin, end, TILE_PAIRS):
                 count = min(TILE_PAIRS, end - pair)
                 _gather(room.left, x, lists.sources[pair : pair + count])

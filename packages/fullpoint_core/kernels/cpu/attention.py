@@ -60,7 +60,7 @@ class AttentionPasses:
         self.tiles = tiles(self.code, edges, self.channels, whole_vectors(self.middle))
 
     def infer(self, first: Tensor, second: Tensor) -> Tensor:
-        out = empty(self.edges.points, self.channels)
+        out = empty(len(self.edges.near), self.channels)
         inputs = self.points, self.code, padded(first), self.squeezer, padded(second), self.scorer
         over_spans(self.edges, lambda t, *span: _infer(out, *inputs, *span, self.tiles[t]))
         return torch.from_numpy(out)
@@ -77,7 +77,7 @@ class AttentionPasses:
         return self._with_sums(_squeeze_pass, squeezed[:-LANES], *inputs)
 
     def blend(self, delta: Tensor, squeezed: Tensor, second: Tensor) -> Tensor:
-        out = empty(self.edges.points, self.channels)
+        out = empty(len(self.edges.near), self.channels)
         inputs = delta.numpy(), squeezed.numpy(), self.points, padded(second), self.scorer
         over_spans(self.edges, lambda t, *span: _blend_pass(out, *inputs, *span, self.tiles[t]))
         return torch.from_numpy(out)

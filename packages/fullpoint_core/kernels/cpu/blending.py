@@ -10,7 +10,17 @@ from fullpoint_core.kernels.convolution import MIDDLE
 from fullpoint_core.kernels.cpu.arrays import empty, padded, zeros
 from fullpoint_core.kernels.cpu.compiler import kernel
 from fullpoint_core.kernels.cpu.graph import Scatter, graph_of, over_spans
-from fullpoint_core.kernels.cpu.simd import fma, maximum, runs, splat, where
+from fullpoint_core.kernels.cpu.simd import (
+    LANES,
+    any_lane,
+    fma,
+    lane_sum,
+    maximum,
+    run_at,
+    runs,
+    splat,
+    where,
+)
 
 
 def forward(bank: Tensor, gates: Tensor, edges: Edges) -> tuple[Tensor, Tensor]:
@@ -29,7 +39,10 @@ def backward(
     rows, grad_gates = scatter.zeros(bank[0].numel()), zeros(*gates.shape)
     outputs = rows.reshape(-1, *bank.shape[1:]), grad_gates, scatter.targets.near
     inputs = padded(grad), winners.numpy(), padded(bank), padded(gates), graph_of(edges).near
-    over_spans(edges, lambda _, *span: _backward(*outputs, *inputs, *span))
+    width = grad.shape[1]
+    over_spans(
+        edges, lambda _, *span: _backward(*outputs, *inputs, *span, empty(width), np.empty(width, np.int64))
+    )
     return scatter.collect(rows).view_as(bank), torch.from_numpy(grad_gates)
 
 
@@ -71,12 +84,24 @@ def _backward(
     near: np.ndarray,
     start: int,
     stop: int,
+    prizes: np.ndarray,
+    places: np.ndarray,
 ) -> None:
     neighbours = near.shape[1]
     for i in range(start, stop):
-        for c in range(np.uint64(grad.shape[1])):  # an unsigned index needs no check for wrapping around
-            n, prize = np.uint64(winners[i, c]), grad[i, c]
-            j, target, edge = np.uint64(near[i, n]), np.uint64(targets[i, n]), np.uint64(i * neighbours) + n
-            for m in range(MIDDLE):
-                grad_gates[m, edge] += prize * bank[j, m, c]
-                grad_bank[target, m, c] += prize * gates[m, edge]
+        for n in range(neighbours):
+            if n and near[i, n] == near[i, 0]:
+                continue
+            count = 0  # of the runs in which this edge won a channel; listing them beats guessing a branch
+            for first in range(0, grad.shape[1], LANES):
+                won = winners[i][run_at(first)] == n
+                prizes[run_at(first)], places[count] = where(won, grad[i][run_at(first)], 0), first
+                count += any_lane(won)
+            edge, entries, grad_entries = i * neighbours + n, bank[near[i, n]], grad_bank[targets[i, n]]
+            for m in range(MIDDLE if count else 0):
+                total, t = splat(0.0), gates[m, edge]
+                for first in places[:count]:
+                    c = run_at(first)
+                    total = fma(prizes[c], entries[m][c], total)
+                    grad_entries[m][c] = fma(prizes[c], t, grad_entries[m][c])
+                grad_gates[m, edge] = lane_sum(total)

@@ -324,6 +324,21 @@ def transpose(typing: Any, out: Any, source: Any, run: Any) -> Any:
     return types.none(out, source, RUN), emit
 
 
+@intrinsic
+def lane_sum(typing: Any, floats: Any) -> Any:
+    """The lanes added up, half to half."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        (x,) = values
+        while x.type.count > 1:
+            half = x.type.count // 2
+            picks = (ir.VectorType(I32, half)(list(range(first, first + half))) for first in (0, half))
+            x = builder.fadd(*(builder.shuffle_vector(x, x, pick) for pick in picks))
+        return builder.extract_element(x, I32(0))
+
+    return types.float32(FLOATS), emit
+
+
 def _reduction(names: dict[Vector, str]) -> Any:
     @intrinsic
     def reduce(typing: Any, vector: Any) -> Any:
