@@ -1,0 +1,57 @@
+"""The part of each scan that a detector looks at."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from fullpoint_core.geometry.index import check_positions
+from fullpoint_core.networks.base import Layout
+from fullpoint_core.packed import Movable, cloud_sizes
+from fullpoint_core.paths import Path
+
+KITTI_EXTENT = (0.0, -40.0, -3.0, 70.4, 40.0, 1.0)  # the least x y z, then the greatest
+
+
+@dataclass(frozen=True)
+class Scans(Movable):
+    """The points in range. A frame with none gets one stand-in, so that no layer meets an empty cloud."""
+
+    layout: "ScanLayout"
+    points: int  # that the caller gave
+    rows: Tensor  # (N,) the caller's index of each point; `points` for a stand-in
+    pos: Tensor  # (N, 3)
+    sizes: tuple[int, ...]  # of each frame
+    empty: tuple[bool, ...]  # whether it has only a stand-in
+    pyramid: Any  # of the detector's own layers
+
+    def select(self, values: Tensor) -> Tensor:
+        """The rows of the caller's (points, C) values, with zeros for stand-ins."""
+        return F.pad(values, (0, 0, 0, 1)).index_select(0, self.rows)
+
+
+@dataclass(frozen=True)
+class ScanLayout:
+    extent: tuple[float, ...]  # only x and y crop
+    inner: Layout
+
+    def build(self, pos: Tensor, batch: Tensor | None = None, path: Path = "auto") -> Scans:
+        check_positions(pos)
+        pos = pos.detach().float()
+        low, high = pos.new_tensor(self.extent).view(2, 3)
+        seen = ((pos >= low) & (pos <= high))[:, :2].all(1)
+        everything = torch.arange(len(pos), device=pos.device)
+        frames = [rows[seen[rows]] for rows in everything.split(cloud_sizes(batch, len(pos)) or [0])]
+        empty = tuple(not len(rows) for rows in frames)
+        frames = [rows if len(rows) else rows.new_tensor([len(pos)]) for rows in frames]
+        rows, sizes = torch.cat(frames), tuple(map(len, frames))
+        kept = torch.cat([pos, (low + high)[None] / 2])[rows]
+        return Scans(self, len(pos), rows, kept, sizes, empty, self.inner.build(kept, batch_of(sizes, kept), path))
+
+
+def batch_of(sizes: Sequence[int], like: Tensor) -> Tensor:
+    """Each point's cloud, on the device of `like`."""
+    return torch.repeat_interleave(torch.tensor(sizes)).to(like.device)
