@@ -39,6 +39,8 @@ SURE_IOU, WRONG_IOU = 0.6, 0.45  # the confidence of a region in between is not 
 class Design(DrivingDesign, BackboneDesign):
     """The options of `create_model`."""
 
+    repeats_points = True
+
     point_width: int = 128  # of the backbone's features
     region_width: int = 128
     region_points: int = 512
@@ -62,7 +64,7 @@ class PointRCNN(TwoStageDetector):
 
     def __init__(self, in_channels: int, design: Design) -> None:
         backbone = create_backbone(design, HOST, in_channels, design.point_width)
-        super().__init__(in_channels, design, backbone.layout)
+        super().__init__(in_channels, design, backbone.layout, backbone.layout)
         self.backbone, hidden = backbone, [design.head_width] * 2
         self.classify, self.regress = (Head(design.point_width, hidden, outputs) for outputs in (CLASSES, 8))
         self.region_network = RegionNetwork(design.point_width, design.region_width, design.region_points)

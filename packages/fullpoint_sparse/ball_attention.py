@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from fullpoint_core.geometry.edges import Edges, gather
 from fullpoint_core.geometry.pyramid import Level
@@ -25,6 +26,8 @@ class BallAttention(nn.Module):
 
     def forward(self, x: Tensor, pos: Tensor, centres: Tensor, near: Tensor, hits: Tensor) -> Tensor:
         """(N, inputs) at (N, 3), and the balls of (M, 3) centres → (M, width). An empty ball gives zeros."""
+        if not len(pos):
+            x, pos = F.pad(x, (0, 0, 0, 1)), F.pad(pos, (0, 0, 0, 1))
         count, filled = len(centres), (hits > 0)[:, None]
         # Padding repeats the first hit, which would outweigh the rest in a softmax. Repeat all in turn.
         near = near.gather(1, torch.arange(near.shape[1], device=near.device) % hits.clamp(min=1)[:, None])

@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, NamedTuple, Self
 
 import torch
 from torch import Tensor
@@ -23,6 +23,8 @@ TRAINING_TOP, TRAINING_OVERLAP, PROPOSALS_FOR_A_REGION = 9000, 0.8, 4
 @dataclass(frozen=True, kw_only=True)
 class DrivingDesign:
     """The options that both detectors have."""
+
+    repeats_points: ClassVar[bool] = False  # whether a short scan is filled up to a recipe's number of points
 
     extent: Sequence[float] = KITTI_EXTENT  # metres: the least x y z, then the greatest
     regions: int = 128  # sampled from each frame in training
@@ -49,14 +51,19 @@ class TwoStageDetector(Network):
     In training, the `targets` decide which proposals are refined. `regions` replaces the proposals.
     """
 
+    layout: ScanLayout
     test_top: ClassVar[int]
     test_overlap: ClassVar[float]
 
-    def __init__(self, in_channels: int, design: DrivingDesign, layout: Layout) -> None:
-        super().__init__(in_channels, ScanLayout(tuple(design.extent), layout))
-        self.extent, self.sampled = tuple(design.extent), design.regions
+    def __init__(self, in_channels: int, design: DrivingDesign, layout: Layout, for_training: Layout) -> None:
+        super().__init__(in_channels, ScanLayout(tuple(design.extent), layout, for_training))
+        self.sampled = design.regions
         self.in_training = Suppression(TRAINING_TOP, TRAINING_OVERLAP, PROPOSALS_FOR_A_REGION * design.regions)
         self.at_test = Suppression(self.test_top, self.test_overlap, design.proposals)
+
+    def train(self, mode: bool = True) -> Self:
+        self.layout = replace(self.layout, training=mode)
+        return super().train(mode)
 
     def describe(self, features: Tensor, scans: Scans) -> Any:
         """The first stage."""

@@ -1,7 +1,7 @@
 """The part of each scan that a detector looks at."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import torch
@@ -35,21 +35,26 @@ class Scans(Movable):
 
 @dataclass(frozen=True)
 class ScanLayout:
-    extent: tuple[float, ...]  # only x and y crop
+    extent: tuple[float, ...]  # points above and below it stay, unless they are all that a frame has
     inner: Layout
+    for_training: Layout  # which may keep less of a scan
+    training: bool = field(default=True, compare=False)  # follows the detector's mode
 
     def build(self, pos: Tensor, batch: Tensor | None = None, path: Path = "auto") -> Scans:
         check_positions(pos)
         pos = pos.detach().float()
         low, high = pos.new_tensor(self.extent).view(2, 3)
-        seen = ((pos >= low) & (pos <= high))[:, :2].all(1)
-        everything = torch.arange(len(pos), device=pos.device)
-        frames = [rows[seen[rows]] for rows in everything.split(cloud_sizes(batch, len(pos)) or [0])]
-        empty = tuple(not len(rows) for rows in frames)
-        frames = [rows if len(rows) else rows.new_tensor([len(pos)]) for rows in frames]
-        rows, sizes = torch.cat(frames), tuple(map(len, frames))
+        within = (pos >= low) & (pos <= high)
+        frames = torch.arange(len(pos), device=pos.device).split(cloud_sizes(batch, len(pos)) or [0])
+        empty = tuple(not within[rows].all(1).any() for rows in frames)
+        chosen = [
+            rows.new_tensor([len(pos)]) if none else rows[within[rows, :2].all(1)]
+            for rows, none in zip(frames, empty, strict=True)
+        ]
+        rows, sizes = torch.cat(chosen), tuple(map(len, chosen))
         kept = torch.cat([pos, (low + high)[None] / 2])[rows]
-        return Scans(self, len(pos), rows, kept, sizes, empty, self.inner.build(kept, batch_of(sizes, kept), path))
+        pyramid = (self.for_training if self.training else self.inner).build(kept, batch_of(sizes, kept), path)
+        return Scans(self, len(pos), rows, kept, sizes, empty, pyramid)
 
 
 def batch_of(sizes: Sequence[int], like: Tensor) -> Tensor:
