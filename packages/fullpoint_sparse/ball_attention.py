@@ -38,4 +38,4 @@ class BallAttention(nn.Module):
         own, joined = torch.arange(count, device=near.device), torch.cat([centres, pos])
         edges = Edges((near + count).where(filled, own[:, None]), own, len(joined))
         level = Level(joined, own.new_zeros(len(joined)), own.new_full((1,), len(joined)), edges)
-        return self.norm(self.attention(torch.cat([queries, x]), level)) * filled
+        return self.norm(self.attention(torch.cat([queries, x]), level)[:count]) * filled

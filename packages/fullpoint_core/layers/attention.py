@@ -54,7 +54,7 @@ class VectorAttention(Switchable):
     def attend(self, qkv: Tensor, delta: Tensor, edges: Edges) -> Tensor:
         q, k, v = qkv.chunk(3, 1)  # Eq. 17
         delta = delta.to(qkv)
-        relation = edges.gather(k) - q[:, None] + delta  # (N, K, C)
+        relation = edges.gather(k) - q[: len(edges.near), None] + delta  # (N, K, C)
         weight = self.score(self.squeeze(self.norm(relation))).softmax(1)  # Eq. 24: (N, K, Cm)
         value = (edges.gather(v) + delta).unflatten(2, (-1, weight.shape[2]))  # (N, K, C / Cm, Cm)
         return (weight[:, :, None] * value).sum(1).flatten(1)  # Eq. 23: (N, C)
