@@ -19,7 +19,7 @@ class DrivingDetector(Detector):
         nearest = np.abs(cloud.xyz).max(1).min()
         if nearest > BEYOND_ANY_SCANNER and not force:
             raise InputError(
-                f"The nearest point is {nearest:,.0f} m from the origin, where this model expects the scanner. "
+                f"The nearest point is {nearest:,.0f} m from the origin, where the scanner should be. "
                 "Give one sweep in the scanner's frame, with x forward and z up. If it is not in metres, "
                 "say so with --units."
             )

@@ -31,11 +31,11 @@ class BallAttention(nn.Module):
         count, filled = len(centres), (hits > 0)[:, None]
         # Padding repeats the first hit, which would outweigh the rest in a softmax. Repeat all in turn.
         near = near.gather(1, torch.arange(near.shape[1], device=near.device) % hits.clamp(min=1)[:, None])
-        x = self.enter(x).float()
+        x = self.enter(x)
         queries = gather(x, near).amax(1) * filled
 
         # Centres and points form one cloud, centres first. The centre of an empty ball meets only itself.
         own, joined = torch.arange(count, device=near.device), torch.cat([centres, pos])
         edges = Edges((near + count).where(filled, own[:, None]), own, len(joined))
         level = Level(joined, own.new_zeros(len(joined)), own.new_full((1,), len(joined)), edges)
-        return self.norm(self.attention(torch.cat([queries, x]), level)[:count]) * filled
+        return self.norm(self.attention(torch.cat([queries, x]), level)) * filled

@@ -63,7 +63,8 @@ class KeypointLayout:
         stages = (source(*voxels.centres(stage), balls) for stage, balls in enumerate(BALLS[1:]))
         sources = source(pos, batch, BALLS[0]), *stages
         corner, voxel, cells = (
-            pos.new_tensor(each[:2]) for each in (self.voxels.bounds, self.voxels.voxel_size, self.voxels.shapes[-1])
+            pos.new_tensor(each[:2])
+            for each in (self.voxels.bounds, self.voxels.voxel_size, self.voxels.shapes[-1])
         )
         on_map = 2 * (keys[:, :2] - corner) / (MAP_STRIDE * voxel * (cells - 1).clamp(min=1)) - 1
         return Keypoints(keys, frames, sizes, on_map, sources, voxels)
@@ -87,7 +88,8 @@ class VoxelSetAbstraction(nn.Module):
     ) -> None:
         super().__init__()
         self.branches: Any = nn.ModuleList(
-            nn.ModuleList(branch(*ends) for _ in balls) for *ends, balls in zip(inputs, widths, BALLS, strict=True)
+            nn.ModuleList(branch(*ends) for _ in balls)
+            for *ends, balls in zip(inputs, widths, BALLS, strict=True)
         )
         joined = map_channels + sum(each * len(balls) for each, balls in zip(widths, BALLS, strict=True))
         self.fuse, self.weigh = Dense(joined, width, bias=False), Head(joined, [head_width] * 2, 1)
@@ -95,7 +97,9 @@ class VoxelSetAbstraction(nn.Module):
     def forward(self, features: Tensor, voxels: VoxelFeatures, keypoints: Keypoints) -> KeypointFeatures:
         """`features` are those of the raw points."""
         parts = [sample_map(voxels.bird_view, keypoints)]
-        for x, source, branches in zip([features, *voxels.stages], keypoints.sources, self.branches, strict=True):
+        for x, source, branches in zip(
+            [features, *voxels.stages], keypoints.sources, self.branches, strict=True
+        ):
             pairs = zip(branches, source.balls, strict=True)
             parts += [branch(x, source.pos, keypoints.pos, *balls) for branch, balls in pairs]
         joined = torch.cat(parts, 1)
@@ -107,6 +111,8 @@ def sample_map(maps: Tensor, keypoints: Keypoints) -> Tensor:
     """(B, C, H, W) → (K, C), bilinearly."""
     samples = [
         F.grid_sample(each, places[None, None], padding_mode="border", align_corners=True)[0, :, 0].T
-        for each, places in zip(maps.float().split(1), keypoints.on_map.split(list(keypoints.sizes)), strict=True)
+        for each, places in zip(
+            maps.float().split(1), keypoints.on_map.split(list(keypoints.sizes)), strict=True
+        )
     ]
     return torch.cat(samples)

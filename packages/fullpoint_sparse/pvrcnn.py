@@ -109,7 +109,9 @@ class PVRCNN(TwoStageDetector):
 
     def first_losses(self, first: VoxelOutputs, scans: Scans, truth: TrueBoxes) -> dict[str, Tensor]:
         labels = label_points(scans.pyramid.pos, scans.pyramid.sizes, truth)
-        return self.anchors.losses(first.anchors, truth) | {"points": point_loss(first.keypoints.logits, labels)}
+        return self.anchors.losses(first.anchors, truth) | {
+            "points": point_loss(first.keypoints.logits, labels)
+        }
 
     def refine(self, first: VoxelOutputs, scans: Scans, regions: Regions) -> Refinement:
         return self.head(self.pooling(first.keypoints.features, scans.pyramid, regions.boxes), regions)

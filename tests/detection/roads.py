@@ -47,7 +47,9 @@ def small(name, backbone="fptransformer", **options):
 def road(objects=(0, 1, 2, 3), seed=0):
     """Positions, reflectances, boxes and classes: 160 points of ground, and 40 inside each object."""
     generator, objects = torch.Generator().manual_seed(seed), list(objects)
-    ground = torch.rand(160, 3, generator=generator) * torch.tensor([13.0, 12, 0]) + torch.tensor([0.5, -6, -2])
+    ground = torch.rand(160, 3, generator=generator) * torch.tensor([13.0, 12, 0]) + torch.tensor(
+        [0.5, -6, -2]
+    )
     boxes = BOXES[objects, None]
     local = 0.9 * (torch.rand(len(objects), 40, 3, generator=generator) - 0.5) * boxes[..., 3:6]
     pos = torch.cat([ground, from_box_frame(local, boxes).flatten(0, 1)])

@@ -154,7 +154,9 @@ def test_an_overflow_reaches_the_loss_where_training_can_skip_it(name):
 def test_a_loader_can_build_the_geometry(name):
     detector, ((pos, features, batch), _) = small(name).eval(), packed(road())
     scans = pickle.loads(pickle.dumps(detector.layout)).build(pos, batch).to("cpu")
-    assert torch.equal(detector(pos, features, batch, scans).refined.codes, detector(pos, features).refined.codes)
+    assert torch.equal(
+        detector(pos, features, batch, scans).refined.codes, detector(pos, features).refined.codes
+    )
     with pytest.raises(InputError, match="other points"):
         detector(pos[1:], features[1:], None, scans)
 

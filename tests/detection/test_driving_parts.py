@@ -78,11 +78,13 @@ def test_a_region_matches_only_boxes_of_its_class():
 )
 def test_sampling_fills_its_quotas_of_foreground_hard_and_easy_regions(pools, expected):
     torch.manual_seed(0)
-    xs = torch.cat([start + torch.arange(count) / 1000 for start, count in zip((0, 2, 9), pools, strict=True)])
+    xs = torch.cat(
+        [start + torch.arange(count) / 1000 for start, count in zip((0, 2, 9), pools, strict=True)]
+    )
     frames = [cars_at(*xs[torch.randperm(len(xs))].tolist()), cars_at(*[0.0] * 400)]  # so the first is padded
     proposals = Regions.pack(frames, [torch.zeros(len(each)) for each in frames])
     regions = sample(proposals, TrueBoxes.pack([CAR, CAR], [[0], [0]]), 128)
-    x = regions.boxes[0, :, 0]
+    x = regions.boxes[0, :, 0].contiguous()
     assert (regions.classes == 0).all()
     assert torch.bucketize(x, torch.tensor([1.0, 5])).bincount(minlength=3).tolist() == list(expected)
     assert len(x.unique()) == sum(map(min, pools, expected))
@@ -101,7 +103,9 @@ def test_the_corner_loss_forgives_a_half_turn():
 def test_only_close_regions_are_corrected_and_doubtful_ones_teach_nothing():
     regions = one_frame(Regions, cars_at(0.8, 1.3, 3))  # IoU 0.67, 0.51 and 0.14
     refined = Refinement(regions, torch.tensor([[0, 9, math.log(3)]]), torch.zeros(1, 3, 7))
-    losses = refinement_losses(refined, one_frame(TrueBoxes, CAR[None]), small("pointrcnn").confidence_targets)
+    losses = refinement_losses(
+        refined, one_frame(TrueBoxes, CAR[None]), small("pointrcnn").confidence_targets
+    )
     expected = {"confidence": (math.log(2) + math.log(4)) / 2, "refinement": 0.16 - 1 / 18, "corners": 0.32}
     assert {name: value.item() for name, value in losses.items()} == pytest.approx(expected, rel=1e-5)
 

@@ -13,7 +13,7 @@ from fullpoint_detection.driving.scans import KITTI_EXTENT
 from fullpoint_sparse.anchors import AnchorHead, AnchorOutputs, anchor_grid
 from fullpoint_sparse.ball_attention import BallAttention
 from fullpoint_sparse.keypoints import sample_map
-from tests.core.parity import observe, scramble
+from tests.core.parity import assert_matches_plain, scramble
 from tests.detection.roads import BOXES, CLASSES, EXTENT, small
 
 
@@ -85,7 +85,10 @@ def test_a_centre_attends_to_its_own_ball():
     for i in even:
         rows, code = near[i, : hits[i]], attention.position
         entered = layer.enter(x[rows])
-        q, (_, k, v) = attention.qkv(entered.amax(0, keepdim=True))[:, :32], attention.qkv(entered).chunk(3, 1)
+        q, (_, k, v) = (
+            attention.qkv(entered.amax(0, keepdim=True))[:, :32],
+            attention.qkv(entered).chunk(3, 1),
+        )
         delta = code.decode(code.relate(code.describe(pos[rows]) - code.describe(centres[i, None])))
         weight = attention.score(attention.squeeze(attention.norm(k - q + delta))).softmax(0)
         expected = layer.norm((weight.repeat(1, 8) * (v + delta)).sum(0, keepdim=True))
@@ -96,6 +99,4 @@ def test_a_centre_attends_to_its_own_ball():
 @pytest.mark.parametrize("path", ["portable", "kernels"])
 def test_attention_on_balls_is_the_same_on_every_path(position, path):
     layer, x, pos, centres, balls = attention_on_balls(position)
-    subject = layer, x, lambda net, x: net(x, pos, centres, *balls)
-    expected = observe(*subject, path="plain", dtype=torch.float64, training=True)
-    assert_close(observe(*subject, path=path, training=True), expected, atol=2e-3, rtol=2e-3)
+    assert_matches_plain(layer, x, lambda net, x: net(x, pos, centres, *balls), path=path, tolerance=2e-3)

@@ -20,7 +20,9 @@ class DrivingScorer(Scorer):
         cloud = Cloud(frame.points[:, :3], fields={"reflectance": frame.points[:, 3]})
         found = self.model.detect(cloud, threshold=0, force=True)
         types = [self.model.classes[number] for number in found.classes.tolist()]
-        return np.array(frame.objects), frame.camera.objects_of(found.boxes.numpy(), found.scores.numpy(), types)
+        return np.array(frame.objects), frame.camera.objects_of(
+            found.boxes.numpy(), found.scores.numpy(), types
+        )
 
     def summarise(self, outcomes: Sequence[tuple[np.ndarray, np.ndarray]]) -> Scores:
         labels, results = zip(*outcomes, strict=True)

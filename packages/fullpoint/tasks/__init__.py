@@ -29,7 +29,7 @@ TASKS = {
         "tasks.indoor:IndoorDetection", "detection:IndoorDetector", "scoring.indoor:IndoorScorer"
     ),
     "detection/kitti": Parts(
-        "tasks.driving:DrivingDetection", "detection:Detector", "scoring.driving:DrivingScorer"
+        "tasks.driving:DrivingDetection", "driving:DrivingDetector", "scoring.driving:DrivingScorer"
     ),
 }
 

@@ -58,7 +58,9 @@ class TwoStageDetector(Network):
     def __init__(self, in_channels: int, design: DrivingDesign, layout: Layout, for_training: Layout) -> None:
         super().__init__(in_channels, ScanLayout(tuple(design.extent), layout, for_training))
         self.sampled = design.regions
-        self.in_training = Suppression(TRAINING_TOP, TRAINING_OVERLAP, PROPOSALS_FOR_A_REGION * design.regions)
+        self.in_training = Suppression(
+            TRAINING_TOP, TRAINING_OVERLAP, PROPOSALS_FOR_A_REGION * design.regions
+        )
         self.at_test = Suppression(self.test_top, self.test_overlap, design.proposals)
 
     def train(self, mode: bool = True) -> Self:
@@ -136,7 +138,7 @@ def are_numbers(values: Any, count: int) -> bool:
 
 
 def _of_scans(targets: TrueBoxes, scans: Scans) -> TrueBoxes:
-    """A cloud index cannot show that the last frames of a batch have no points, so their boxes are dropped."""
+    """A cloud index cannot show that a batch ends with frames without points. Their boxes are dropped."""
     frames = len(scans.sizes)
     if len(targets.boxes) < frames:
         raise InputError(f"There are {frames} frames, and true boxes for {len(targets.boxes)}.")

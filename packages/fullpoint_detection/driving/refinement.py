@@ -45,7 +45,9 @@ class RefinementHead(nn.Module):
     def __init__(self, inputs: int, width: int, dropout: float = 0) -> None:
         super().__init__()
         self.confidence, self.correction = (
-            nn.Sequential(Dense(inputs, width, bias=False), nn.Dropout(dropout), Head(width, [width], outputs))
+            nn.Sequential(
+                Dense(inputs, width, bias=False), nn.Dropout(dropout), Head(width, [width], outputs)
+            )
             for outputs in (1, 7)
         )
         *_, last = self.correction.modules()
@@ -67,7 +69,7 @@ def region_codes(boxes: Tensor, regions: Tensor) -> Tensor:
 
 
 def corner_loss(boxes: Tensor, truth: Tensor) -> Tensor:
-    """(..., 7) → (...). Each corner is measured to the true box or its half-turned copy, if that is nearer."""
+    """(..., 7) → (...). Each corner is measured to the true box or its half-turned copy, if nearer."""
     corners, half_turned = box_corners(boxes), truth + F.pad(torch.full_like(truth[..., 6:], math.pi), (6, 0))
     ahead, behind = ((corners - box_corners(each)).norm(dim=-1) for each in (truth, half_turned))
     return smooth_l1(ahead.minimum(behind)).mean(-1)

@@ -53,7 +53,9 @@ class ScanLayout:
         ]
         rows, sizes = torch.cat(chosen), tuple(map(len, chosen))
         kept = torch.cat([pos, (low + high)[None] / 2])[rows]
-        pyramid = (self.for_training if self.training else self.inner).build(kept, batch_of(sizes, kept), path)
+        pyramid = (self.for_training if self.training else self.inner).build(
+            kept, batch_of(sizes, kept), path
+        )
         return Scans(self, len(pos), rows, kept, sizes, empty, pyramid)
 
 

@@ -42,7 +42,7 @@ def set_up(operands: Operands, edges: Edges, half: bool) -> tuple[Launcher, Laye
 class AttentionPasses:
     def __init__(self, operands: Operands, edges: Edges, half: bool) -> None:
         self.launch, self.layer, self.code = set_up(operands, edges, half)
-        self.middle, self.channels = operands.squeeze.shape
+        self.centres, (self.middle, self.channels) = len(edges.near), operands.squeeze.shape
 
     def infer(self, first: Tensor, second: Tensor) -> Tensor:
         squeezed = self.launch.per_edge(self.middle)
@@ -63,7 +63,7 @@ class AttentionPasses:
         return squeezed, sums
 
     def blend(self, delta: Tensor | None, squeezed: Tensor, second: Tensor) -> Tensor:
-        out = squeezed.new_empty(len(self.layer.qkv), self.channels)
+        out = squeezed.new_empty(self.centres, self.channels)
         inputs = self.layer, self.code, delta, squeezed, second
         self.launch(_blend_pass, out, *inputs, blocks=(self.launch.channel_blocks,))
         return out
