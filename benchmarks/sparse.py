@@ -78,7 +78,9 @@ def compare(kind: str, file: Path) -> None:
     for engine, module in PEERS.items():
         if find_spec(module):
             peers.append(isolated(kind, file, engine))
-        print(f"  {engine:<20}" + (f"{peers[-1]:7.3f} s" if find_spec(module) else "not installed"), flush=True)
+        print(
+            f"  {engine:<20}" + (f"{peers[-1]:7.3f} s" if find_spec(module) else "not installed"), flush=True
+        )
     for precision in dict.fromkeys(["float32", default_precision("cpu")]):
         ours = isolated(kind, file, "builtin", half=precision == "bfloat16")
         ratio = f"{min(peers) / ours:7.1f}x the faster peer" if peers else ""
@@ -94,6 +96,9 @@ def main() -> None:
         files = {kind: Path(real, name) for kind, name in EXAMPLES.items()}
     if not files or not all(file.is_file() for file in files.values()):
         parser.error("give a file to --frame or --scene, or set FULLPOINT_REAL_DATA.")
+    if torch.backends.cpu.get_cpu_capability() == "AVX512":
+        # MinkowskiEngine's OpenBLAS falls back to AVX2, at half the speed, on processors newer than itself.
+        os.environ.setdefault("OPENBLAS_CORETYPE", "SkylakeX")
     for kind, file in files.items():
         compare(kind, file)
 

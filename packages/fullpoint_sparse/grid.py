@@ -60,18 +60,19 @@ class Grid(Movable):
     def strided(self, window: Window) -> Self:
         """The output cells whose windows hold an occupied cell."""
         shape = window.output_shape(self.shape)
-        keys = self.cells[:, :1].long()  # (N, candidates), growing by one axis at a time
-        seen = torch.ones(len(self), dtype=torch.bool, device=keys.device)
+        cloud, *axes = self.cells.T.contiguous()
+        keys, seen = cloud[None].long(), torch.ones_like(cloud, dtype=torch.bool)
         for along, side, size, stride, padding in zip(
-            self.cells.T[1:], shape, window.size, window.stride, window.padding, strict=True
+            axes, shape, window.size, window.stride, window.padding, strict=True
         ):
-            first = ((along + (padding - size + stride)) // stride).clamp(min=0)
-            last = ((along + padding) // stride).clamp(max=side - 1)
+            first = ((along + (padding - size + stride)) // stride).clamp_(min=0)
+            last = ((along + padding) // stride).clamp_(max=side - 1)
             seen &= first <= last
             steps = torch.arange(math.ceil(size / stride), device=keys.device)
-            candidates = torch.minimum(first[:, None] + steps, last[:, None])
-            keys = (keys[:, :, None] * side + candidates[:, None]).flatten(1)
-        return self.of_keys(_distinct(keys[seen].flatten()), shape, self.clouds)
+            reached = torch.minimum(first + steps[:, None], last)
+            keys = (keys[:, None] * side + reached).flatten(0, 1)  # (windows that may hold a cell, N)
+        keys = keys if seen.all() else keys[:, seen]
+        return self.of_keys(_distinct(keys.flatten()), shape, self.clouds)
 
 
 def keys_of(cells: Tensor, shape: Sequence[int]) -> Tensor:

@@ -1,7 +1,7 @@
 """Which cells a convolution joins. One map serves every layer with the same grids and window."""
 
-import itertools
 from dataclasses import dataclass, replace
+from itertools import accumulate
 from typing import Self
 
 import torch
@@ -50,12 +50,9 @@ class KernelMap(Movable):
         check_size(shape, self.source.clouds)
         keys, corners = keys_of(self.source.cells, shape), keys_of(self.corners(), shape)
         width, depth, height = self.window.size
+        columns = [(x * shape[1] + y) * shape[2] for x in range(width) for y in range(depth)]
         match = cpu_matching.match if keys.device.type == "cpu" else portable.match
-        found = [
-            pairs
-            for x, y in itertools.product(range(width), range(depth))
-            for pairs in match(keys, corners + (x * shape[1] + y) * shape[2], height)
-        ]
+        found = match(keys, corners, columns, height)
         sources, targets = torch.cat(found, dim=1)
-        starts = tuple(itertools.accumulate((pairs.shape[1] for pairs in found), initial=0))
-        return replace(self, pairs=Pairs(sources, targets, starts))
+        starts = tuple(accumulate((pairs.shape[1] for pairs in found), initial=0))
+        return replace(self, pairs=Pairs(sources, targets, starts, keys.new_tensor(starts)))

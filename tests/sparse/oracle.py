@@ -10,6 +10,7 @@ from torch.nn import functional as F
 
 from fullpoint_sparse.grid import Grid, Window
 from fullpoint_sparse.kernel_map import KernelMap
+from tests.sparse.with_engines import ENGINES
 
 WINDOWS = {
     "submanifold": Window.cube(3),
@@ -21,14 +22,14 @@ WINDOWS = {
 }
 
 
-def engine_case(engine, module):
+def engine_case(engine, *others):
     """Skipped where it is not installed, unless this run is meant for it."""
-    required = engine in os.environ.get("FULLPOINT_REQUIRED_ENGINES", "")
+    module, required = ENGINES[engine][0], engine in os.environ.get("FULLPOINT_REQUIRED_ENGINES", "")
     missing = pytest.mark.skipif(not (required or find_spec(module)), reason=f"{module} is not installed")
-    return pytest.param(engine, marks=missing)
+    return pytest.param(engine, *others, marks=missing)
 
 
-SPCONV, MINKOWSKI = engine_case("spconv", "spconv"), engine_case("minkowski", "MinkowskiEngine")
+PEERS = [engine_case(engine) for engine in ENGINES]
 
 
 def random_map(name, shape=(9, 8, 10), clouds=2, share=0.2, device="cpu"):
@@ -90,6 +91,10 @@ def step(network, *inputs, outputs=lambda out: [out]):
     loss = sum((out * torch.randn(out.shape, generator=generator).to(out)).sum() for out in found)
     gradients = torch.autograd.grad(loss, list(network.parameters()))
     return [*(out.detach() for out in found), torch.cat([gradient.flatten() for gradient in gradients])]
+
+
+def backbone_outputs(out):
+    return [*out.stages, out.bird_view]
 
 
 def surfaces(points, extent, clouds=2):

@@ -13,8 +13,7 @@ from fullpoint_sparse.grid import Grid, Window
 from fullpoint_sparse.kernel_map import KernelMap
 from fullpoint_sparse.kernels import cpu
 from tests.sparse.oracle import (
-    MINKOWSKI,
-    SPCONV,
+    PEERS,
     WINDOWS,
     assert_all_close,
     assert_matches_dense,
@@ -23,7 +22,7 @@ from tests.sparse.oracle import (
     with_gradients,
 )
 
-ENGINES = ["builtin", SPCONV, MINKOWSKI]
+ENGINES = ["builtin", *PEERS]
 
 
 @pytest.fixture(autouse=True)

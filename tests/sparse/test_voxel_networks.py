@@ -9,7 +9,7 @@ from torch.nn import functional as F
 import fullpoint as fp
 from fullpoint_core.errors import InputError
 from fullpoint_sparse.voxel_backbone import WINDOWS, VoxelBackbone, VoxelLayout
-from tests.sparse.oracle import assert_all_close, step, surfaces
+from tests.sparse.oracle import assert_all_close, backbone_outputs, step, surfaces
 
 SMALL = {"voxel_size": 0.1, "stem_width": 16, "widths": [16, 32, 32, 16], "depths": [1, 2, 1, 1]}
 NEAR = {"bounds": (-1.6, -1.2, -2, 1.6, 1.2, 2), "voxel_size": (0.1, 0.1, 0.1)}
@@ -19,13 +19,9 @@ def small_unet(**options):
     return fp.create_model("minkunet", classes=5, **SMALL | options)
 
 
-def backbone_outputs(out):
-    return [*out.stages, out.bird_view]
-
-
 def test_minkunet34c_has_the_published_parameters():
-    with torch.device("meta"):
-        network = fp.create_model("minkunet", in_channels=3, classes=20)
+
+    network = fp.create_model("minkunet", in_channels=3, classes=20)
     assert sum(weight.numel() for weight in network.parameters()) == 37_856_052
 
 

@@ -1,5 +1,6 @@
 """The default engine. It needs no other package, and runs on any torch device."""
 
+import importlib
 from types import ModuleType
 from typing import Any
 
@@ -10,7 +11,7 @@ from torch.autograd.function import once_differentiable
 from fullpoint_core.paths import Path, kernels_for
 from fullpoint_core.precision import full_precision, mixed_precision
 from fullpoint_sparse.kernel_map import KernelMap
-from fullpoint_sparse.kernels import cpu, portable
+from fullpoint_sparse.kernels import portable
 from fullpoint_sparse.kernels.pairs import Pairs
 
 
@@ -30,7 +31,13 @@ class Convolver:
 
 
 def _passes(x: Tensor, path: Path) -> ModuleType:
-    return cpu if x.device.type == "cpu" and kernels_for(x, path) else portable
+    """Our `cpu` or `gpu`, wherever the core would use its own."""
+    core = kernels_for(x, path)
+    return (
+        importlib.import_module(core.__name__.replace("fullpoint_core", "fullpoint_sparse"))
+        if core
+        else portable
+    )
 
 
 class _Convolve(torch.autograd.Function):

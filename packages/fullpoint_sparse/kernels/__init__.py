@@ -1,1 +1,1 @@
-"""The built-in engine's passes. `portable` defines them; `cpu` (Numba) computes the same, faster."""
+"""The built-in engine's passes. `portable` defines them; `cpu` (Numba) and `gpu` (Triton) fuse them."""

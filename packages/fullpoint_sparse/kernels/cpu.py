@@ -90,7 +90,7 @@ def _padded_matrices(weight: Tensor) -> np.ndarray:
 
 def _lists(pairs: Pairs) -> _Lists:
     return _Lists(
-        pairs.sources.contiguous().numpy(), pairs.targets.contiguous().numpy(), np.array(pairs.starts)
+        pairs.sources.contiguous().numpy(), pairs.targets.contiguous().numpy(), pairs.bounds.numpy()
     )
 
 

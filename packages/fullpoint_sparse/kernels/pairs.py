@@ -1,7 +1,7 @@
 """What the passes read."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Self
 
@@ -17,9 +17,10 @@ class Pairs(Movable):
     sources: Tensor  # (P,) int32
     targets: Tensor  # (P,) int32
     starts: tuple[int, ...]  # offset k has the pairs from starts[k] to starts[k + 1]
+    bounds: Tensor  # the same numbers for kernels; reading them back from a GPU would make the host wait
 
     def swapped(self) -> Self:
-        return type(self)(self.targets, self.sources, self.starts)
+        return replace(self, sources=self.targets, targets=self.sources)
 
     def by_offset(self) -> Iterator[tuple[int, Tensor, Tensor]]:
         """Each offset that joins anything, with its sources and targets."""

@@ -3,6 +3,8 @@
 `weight` is (offsets, inputs, outputs). With `half`, factors are rounded to bfloat16 and sums are not.
 """
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 
@@ -27,11 +29,14 @@ def weight_gradient(x: Tensor, grad: Tensor, pairs: Pairs, half: bool = False) -
     return out
 
 
-def match(keys: Tensor, wanted: Tensor, steps: int) -> list[Tensor]:
-    """For each step from 0, the (2, n) int32 rows (s, t) at which keys[s] = wanted[t] + step. Both ascend."""
+def match(keys: Tensor, corners: Tensor, columns: Sequence[int], height: int) -> list[Tensor]:
+    """For each offset, the (2, n) int32 rows (s, t) at which keys[s] = corners[t] + offset. Both ascend.
+
+    The offsets are `height` consecutive numbers from each of `columns`.
+    """
     found = []
-    for step in range(steps):
-        first, last = (torch.searchsorted(keys, wanted + step, right=right) for right in (False, True))
+    for offset in (column + z for column in columns for z in range(height)):
+        first, last = (torch.searchsorted(keys, corners + offset, right=right) for right in (False, True))
         targets = (first < last).nonzero()[:, 0]
         found.append(torch.stack([first[targets], targets]).int())
     return found
