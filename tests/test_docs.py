@@ -2,16 +2,34 @@ import re
 from pathlib import Path
 
 import pytest
+import torch
+
+import fullpoint as fp
 
 ROOT = Path(__file__).parents[1]
 
 
-def test_the_api_page_runs_and_gives_the_shapes_that_it_states():
+@pytest.mark.parametrize(
+    ("page", "shapes"),
+    [
+        ("api.md", {"near": (5000, 16), "picks": (200,), "around": (200, 8), "logits": (5000, 13)}),
+        ("networks.md", {"logits": (4, 40), "normals": (1024, 3), "parts": (1024, 50)}),
+    ],
+)
+def test_a_page_runs_and_gives_the_shapes_that_it_states(page, shapes):
     names = {}
-    for block in re.findall(r"```python\n(.*?)```", (ROOT / "docs/api.md").read_text(), re.DOTALL):
+    for block in re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL):
         exec(block, names)
-    shapes = [tuple(names[name].shape) for name in ("near", "picks", "around", "logits")]
-    assert shapes == [(5000, 16), (200,), (200, 8), (5000, 13)]
+    assert {name: names[name].shape for name in shapes} == shapes
+
+
+@pytest.mark.parametrize("name", ["fptransformer", "point_transformer", "pointnet2", "fpconv", "mlmspt"])
+def test_the_networks_page_has_the_true_parameter_counts(name):
+    columns = ("segmentation", 6, 13), ("classification", 3, 40), ("normals", 3, 3), ("parts", 3, 50)
+    with torch.device("meta"):
+        networks = [fp.create_model(name, *column) for column in columns]
+    counts = [f"{sum(weight.numel() for weight in network.parameters()):,}" for network in networks]
+    assert f"| `{name}` | {' | '.join(counts)} |" in (ROOT / "docs/networks.md").read_text()
 
 
 @pytest.mark.parametrize(

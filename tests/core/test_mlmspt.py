@@ -116,6 +116,11 @@ def test_a_non_finite_feature_is_not_hidden_and_stays_in_its_cloud():
     assert out[:30].isnan().all() and out[30:].isfinite().all()
 
 
+def test_the_kernel_never_sees_the_sizes_of_other_clouds():
+    with pytest.raises(InputError, match="features for 50 points, and the clouds have 60"):
+        SelfAttention(16, 1)(torch.randn(50, 16), (30, 30))
+
+
 def test_threads_change_no_bit_of_attention(use_threads):
     subject = SelfAttention(32, 2), torch.randn(250, 32), lambda layer, x: layer(x, (150, 1, 99))
     seen = []
@@ -153,6 +158,7 @@ def test_only_the_plain_path_holds_a_matrix_of_all_pairs(path, half, monkeypatch
     [
         ({"task": "detection"}, "Unknown task 'detection'"),
         ({"widths": [64]}, "Unknown option 'widths'.*width"),
+        ({"classes": 0}, "classes must be a whole number"),
         ({"ppt": "no"}, "ppt must be true or false"),
         ({"width": 0}, "width must be a whole number"),
         ({"heads": 3}, "heads must divide the 320 channels"),

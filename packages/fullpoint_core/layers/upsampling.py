@@ -14,6 +14,13 @@ def interpolate(x: Tensor, parents: Tensor, shares: Tensor) -> Tensor:
     return F.embedding_bag(parents, x, mode="sum", per_sample_weights=shares.to(x))
 
 
+def add_interpolated(total: Tensor, x: Tensor, parents: Tensor, shares: Tensor) -> None:
+    """total += interpolate(…). A sparse product does it in place, which spares wide rows a second copy."""
+    rows = torch.arange(len(parents), device=x.device)[:, None].expand_as(parents)
+    indices, shape = torch.stack([rows, parents]).flatten(1), (len(total), len(x))
+    total.addmm_(torch.sparse_coo_tensor(indices, shares.flatten().to(x), shape, check_invariants=False), x)
+
+
 class Upsampling(nn.Module):
     """The skip, plus the inverse-distance mean of each point's three nearest coarse points."""
 

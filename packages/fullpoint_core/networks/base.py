@@ -5,9 +5,17 @@ from typing import Any, Protocol
 from torch import Tensor
 
 from fullpoint_core.errors import InputError
+from fullpoint_core.networks.options import check_choice, check_count
 from fullpoint_core.paths import Path, Switchable
 
 TASKS = ("segmentation", "classification", "normals", "parts")
+
+
+def check_task(task: str, in_channels: int, classes: int) -> None:
+    check_choice("task", task, TASKS)
+    check_count("in_channels", in_channels)
+    if task != "normals":
+        check_count("classes", classes)
 
 
 class Layout(Protocol):

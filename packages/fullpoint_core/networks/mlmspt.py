@@ -12,8 +12,8 @@ from fullpoint_core.geometry.scales import Scales, ScalesLayout
 from fullpoint_core.layers.dense import Dense, linear
 from fullpoint_core.layers.heads import CATEGORIES, CategoryCode, Head, cloud_max, cloud_mean, unit_length
 from fullpoint_core.layers.self_attention import SelfAttention
-from fullpoint_core.layers.upsampling import interpolate
-from fullpoint_core.networks.base import TASKS, Network
+from fullpoint_core.layers.upsampling import add_interpolated, interpolate
+from fullpoint_core.networks.base import Network, check_task
 from fullpoint_core.networks.options import (
     check_choice,
     check_count,
@@ -124,7 +124,7 @@ class MLMSPT(Network):
             linear(x, part, None, self.path) for x, part in zip(maps, weight.chunk(len(maps), 1), strict=True)
         )
         for x, scale in zip(coarse, scales.coarse, strict=True):
-            total += interpolate(x, scale.parents, scale.shares)
+            add_interpolated(total, x, scale.parents, scale.shares)
         return total
 
 
@@ -177,7 +177,7 @@ def create_model(
     name: str, task: str = "segmentation", in_channels: int = 6, classes: int = 13, **options: Any
 ) -> Network:
     """An untrained network. `Architecture` lists the options."""
-    check_choice("task", task, TASKS)
+    check_task(task, in_channels, classes)
     design = design_of(name, options)
     network = (
         Classifier(in_channels, classes, design)

@@ -14,7 +14,7 @@ from fullpoint_core.layers.downsampling import GeneralDownsampling, ShapeAwareDo
 from fullpoint_core.layers.heads import CATEGORIES
 from fullpoint_core.layers.position import FullPosition, GlobalPosition, LocalPosition, Position
 from fullpoint_core.layers.sinusoids import SinusoidalPosition
-from fullpoint_core.networks.base import TASKS, Network
+from fullpoint_core.networks.base import Network, check_task
 from fullpoint_core.networks.options import (
     check_choice,
     check_count,
@@ -112,7 +112,7 @@ def create_model(
     name: str, task: str = "segmentation", in_channels: int = 6, classes: int = 13, **options: Any
 ) -> Network:
     """An untrained network. `Architecture` lists the options."""
-    check_choice("task", task, TASKS)
+    check_task(task, in_channels, classes)
     design = design_of(name, options)
     levels = len(design.widths)
     network: Network
