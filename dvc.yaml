@@ -1,141 +1,365 @@
-# generate → survey → prepare → train → evaluate → one named stage per table. See docs/pipeline.md.
+# plan → generate → survey → prepare → train → evaluate → one named stage per table. See docs/pipeline.md.
 stages:
-  generate:
-    desc: Write furnished rooms in the layout of S3DIS. Nothing needs it once data.s3dis points elsewhere.
-    cmd: python -m pipelines.generate
-    params:
-      - generated.${budget}.s3dis
-    deps:
-      - pipelines/generate.py
-      - packages/fullpoint_datasets/folders.py
-      - packages/fullpoint_datasets/generated
-      - packages/fullpoint_datasets/s3dis.py
-      - packages/fullpoint_datasets/text_rows.py
+  plan:
+    desc: Write down the settings and the code that each stage uses, so that it reruns for nothing else.
+    cmd: python -m pipelines.plan
     outs:
-      # DVC would delete the folder before the stage runs, even if it held someone's real rooms.
-      - data/generated/s3dis: {persist: true, cache: false}
+      - out/plan: {cache: false}
+    deps:
+      - params.yaml
+      - pipelines
+      - packages
+
+  generate:
+    foreach: ${data}
+    do:
+      desc: Write a stand-in in the data set's layout. Nothing needs it once the data key points elsewhere.
+      cmd: python -m pipelines.generate ${key}
+      deps:
+        - out/plan/generate/${key}.json
+      outs:
+        # DVC would delete the folder before the stage runs, even if it held someone's real data.
+        - data/generated/${key}: {persist: true, cache: false}
 
   survey:
-    desc: List the raw files. It runs every time, because DVC does not look inside linked folders.
-    cmd: python -m pipelines.survey
-    always_changed: true
-    deps:
-      - ${data.s3dis}
-    outs:
-      - out/s3dis/files.txt: {cache: false}
+    foreach: ${data}
+    do:
+      desc: List the raw files. It runs every time, because DVC does not look inside linked folders.
+      cmd: python -m pipelines.survey ${key}
+      always_changed: true
+      deps:
+        - out/plan/prepare/${key}.json
+        - ${item}
+      outs:
+        - out/${key}/files.txt: {cache: false}
 
   prepare:
-    desc: Turn the raw text into memory-mapped scenes.
-    cmd: python -m pipelines.prepare
-    deps:
-      - out/s3dis/files.txt
-      - pipelines/prepare.py
-      - packages/fullpoint_datasets/cloud.py
-      - packages/fullpoint_datasets/folders.py
-      - packages/fullpoint_datasets/prepared.py
-      - packages/fullpoint_datasets/s3dis.py
-      - packages/fullpoint_datasets/text_rows.py
-    outs:
-      - out/s3dis/prepared: {cache: false}
+    foreach: ${data}
+    do:
+      desc: Turn the raw files into memory-mapped arrays.
+      cmd: python -m pipelines.prepare ${key}
+      deps:
+        - out/plan/prepare/${key}.json
+        - out/${key}/files.txt
+      outs:
+        - out/${key}/prepared: {cache: false}
 
   train:
     foreach: ${runs}
     do:
       desc: Train on every split but the run's test split.
       cmd: python -m pipelines.train ${key}
-      params:
-        - precision
-        - runs.${key}
-        - recipes.${item.recipe}
-        - budgets.${budget}.${item.recipe}
       deps:
-        - out/${item.data}/prepared
-        - pipelines/stage.py
-        - pipelines/train.py
-        - packages/fullpoint/documents.py
-        - packages/fullpoint/hardware.py
-        - packages/fullpoint/model_folder.py
-        - packages/fullpoint/params.py
-        - packages/fullpoint/progress.py
-        - packages/fullpoint/settings.py
-        - packages/fullpoint/tracking.py
-        - packages/fullpoint/training
-        - packages/fullpoint/validation.py
-        - packages/fullpoint_core
-        - packages/fullpoint_datasets/augmentation.py
-        - packages/fullpoint_datasets/cloud.py
-        - packages/fullpoint_datasets/crops.py
-        - packages/fullpoint_datasets/formats/output.py
-        - packages/fullpoint_datasets/ground.py
-        - packages/fullpoint_datasets/inputs.py
-        - packages/fullpoint_datasets/prepared.py
-        - packages/fullpoint_datasets/sampling.py
-        - packages/fullpoint_datasets/spill.py
-        - packages/fullpoint_datasets/survey.py
-        - packages/fullpoint_datasets/voxels.py
+        - out/plan/train/${key}.json
+        - out/${item.data}/prepared/manifest.json
       outs:
         - out/${budget}/${key}/model
 
   evaluate:
     foreach: ${runs}
     do:
-      desc: Score every original point of the run's test split.
+      desc: Score the run's test split. The model's card holds a hash of the data.
       cmd: python -m pipelines.evaluate ${key}
-      params:
-        - precision
       deps:
-        - out/${item.data}/prepared
+        - out/plan/evaluate/${key}.json
         - out/${budget}/${key}/model
-        - pipelines/evaluate.py
-        - pipelines/stage.py
-        - packages/fullpoint/compatibility.py
-        - packages/fullpoint/documents.py
-        - packages/fullpoint/hardware.py
-        - packages/fullpoint/model_folder.py
-        - packages/fullpoint/params.py
-        - packages/fullpoint/prediction.py
-        - packages/fullpoint/predictor.py
-        - packages/fullpoint/progress.py
-        - packages/fullpoint/results.py
-        - packages/fullpoint/scoring.py
-        - packages/fullpoint/settings.py
-        - packages/fullpoint/tracking.py
-        - packages/fullpoint/units.py
-        - packages/fullpoint/validation.py
-        - packages/fullpoint_core
-        - packages/fullpoint_datasets/augmentation.py
-        - packages/fullpoint_datasets/blending.py
-        - packages/fullpoint_datasets/cloud.py
-        - packages/fullpoint_datasets/crops.py
-        - packages/fullpoint_datasets/formats/fields.py
-        - packages/fullpoint_datasets/formats/output.py
-        - packages/fullpoint_datasets/formats/scan.py
-        - packages/fullpoint_datasets/ground.py
-        - packages/fullpoint_datasets/inputs.py
-        - packages/fullpoint_datasets/prepared.py
-        - packages/fullpoint_datasets/sampling.py
-        - packages/fullpoint_datasets/spill.py
-        - packages/fullpoint_datasets/survey.py
-        - packages/fullpoint_datasets/tiles.py
-        - packages/fullpoint_datasets/voxels.py
-        - packages/fullpoint_evaluation/confusion.py
       outs:
         - out/${budget}/${key}/result.json
 
+  voting:
+    foreach: [modelnet40_fpconv, scanobjectnn_fpconv]
+    do:
+      desc: Score again, with ten rescaled copies of each shape voting.
+      cmd: python -m pipelines.evaluate ${item} voting
+      deps:
+        - out/plan/evaluate/${item}.json
+        - out/${budget}/${item}/model
+      outs:
+        - out/${budget}/${item}/voting.json
+
+  density:
+    foreach: [modelnet40_pointnet2, modelnet40_fpconv, modelnet40_point_transformer, modelnet40_fptransformer]
+    do:
+      desc: Score again, with fewer and fewer points.
+      cmd: python -m pipelines.evaluate ${item} density
+      deps:
+        - out/plan/evaluate/${item}.json
+        - out/${budget}/${item}/model
+      outs:
+        - out/${budget}/${item}/density.json
+
+  perturbations:
+    foreach: [s3dis_minkunet, s3dis_baseline_area5, s3dis_area5, modelnet40_pointnet2, modelnet40_fpconv]
+    do:
+      desc: Score again, with the points permuted, shifted, scaled and jittered.
+      cmd: python -m pipelines.evaluate ${item} perturbations
+      deps:
+        - out/plan/evaluate/${item}.json
+        - out/${budget}/${item}/model
+      outs:
+        - out/${budget}/${item}/perturbations.json
+
+  # The tables. Each shows the results that it depends on: add a line to see your own run in it.
+  eval_s3dis_area5:
+    desc: Table I. Semantic segmentation on S3DIS, Area 5.
+    cmd: python -m pipelines.tabulate eval_s3dis_area5
+    deps:
+      - out/plan/tables.json
+      - out/${budget}/s3dis_pointnet2/result.json
+      - out/${budget}/s3dis_fpconv/result.json
+      - out/${budget}/s3dis_baseline_area5/result.json
+      - out/${budget}/s3dis_area5/result.json
+    metrics:
+      - results/eval_s3dis_area5.json: {cache: false}
+
   eval_s3dis_6fold:
     desc: Table II. Add up the six confusion matrices and score the sum.
-    cmd: >-
-      python -m pipelines.tabulate eval_s3dis_6fold
-      s3dis_area1 s3dis_area2 s3dis_area3 s3dis_area4 s3dis_area5 s3dis_area6
+    cmd: python -m pipelines.pool eval_s3dis_6fold
     deps:
+      - out/plan/tables.json
       - out/${budget}/s3dis_area1/result.json
       - out/${budget}/s3dis_area2/result.json
       - out/${budget}/s3dis_area3/result.json
       - out/${budget}/s3dis_area4/result.json
       - out/${budget}/s3dis_area5/result.json
       - out/${budget}/s3dis_area6/result.json
-      - pipelines/tabulate.py
-      - packages/fullpoint/results.py
-      - packages/fullpoint_evaluation
     metrics:
       - results/eval_s3dis_6fold.json: {cache: false}
+
+  eval_s3dis_6fold_baseline:
+    desc: Table II, for Point Transformer.
+    cmd: python -m pipelines.pool eval_s3dis_6fold_baseline
+    deps:
+      - out/plan/tables.json
+      - out/${budget}/s3dis_baseline_area1/result.json
+      - out/${budget}/s3dis_baseline_area2/result.json
+      - out/${budget}/s3dis_baseline_area3/result.json
+      - out/${budget}/s3dis_baseline_area4/result.json
+      - out/${budget}/s3dis_baseline_area5/result.json
+      - out/${budget}/s3dis_baseline_area6/result.json
+    metrics:
+      - results/eval_s3dis_6fold_baseline.json: {cache: false}
+
+  eval_scannet:
+    desc: Table III. Semantic segmentation on ScanNet v2, validation.
+    cmd: python -m pipelines.tabulate eval_scannet
+    deps:
+      - out/plan/tables.json
+      - out/${budget}/scannet_pointnet2/result.json
+      - out/${budget}/scannet_minkunet/result.json
+      - out/${budget}/scannet_point_transformer/result.json
+      - out/${budget}/scannet_fptransformer/result.json
+    metrics:
+      - results/eval_scannet.json: {cache: false}
+
+  eval_scannet_detection:
+    desc: Table IV. Object detection on ScanNet v2, validation.
+    cmd: python -m pipelines.tabulate eval_scannet_detection
+    deps:
+      - out/plan/tables.json
+      - out/${budget}/votenet_pointnet2/result.json
+      - out/${budget}/votenet_fptransformer/result.json
+      - out/${budget}/votenet_mm_pointnet2/result.json
+      - out/${budget}/votenet_mm_fptransformer/result.json
+      - out/${budget}/groupfree_pointnet2/result.json
+      - out/${budget}/groupfree_fptransformer/result.json
+      - out/${budget}/groupfree_large_pointnet2/result.json
+      - out/${budget}/groupfree_large_fptransformer/result.json
+    metrics:
+      - results/eval_scannet_detection.json: {cache: false}
+
+  eval_kitti:
+    desc: Table V. Object detection on KITTI, validation.
+    cmd: python -m pipelines.tabulate eval_kitti
+    deps:
+      - out/plan/tables.json
+      - out/${budget}/pointrcnn_pointnet2/result.json
+      - out/${budget}/pointrcnn_point_transformer/result.json
+      - out/${budget}/pointrcnn_fptransformer/result.json
+      - out/${budget}/pvrcnn_pointnet2/result.json
+      - out/${budget}/pvrcnn_point_transformer/result.json
+      - out/${budget}/pvrcnn_fptransformer/result.json
+    metrics:
+      - results/eval_kitti.json: {cache: false}
+
+  eval_classification:
+    desc: Table VI. Shape classification.
+    cmd: python -m pipelines.tabulate eval_classification
+    deps:
+      - out/plan/tables.json
+      - out/${budget}/modelnet40_pointnet2/result.json
+      - out/${budget}/modelnet40_fpconv/result.json
+      - out/${budget}/modelnet40_fpconv/voting.json
+      - out/${budget}/modelnet40_point_transformer/result.json
+      - out/${budget}/modelnet40_fptransformer/result.json
+      - out/${budget}/scanobjectnn_pointnet2/result.json
+      - out/${budget}/scanobjectnn_fpconv/result.json
+      - out/${budget}/scanobjectnn_fpconv/voting.json
+      - out/${budget}/scanobjectnn_point_transformer/result.json
+      - out/${budget}/scanobjectnn_fptransformer/result.json
+    metrics:
+      - results/eval_classification.json: {cache: false}
+
+  eval_normals:
+    desc: Table VII. Normal estimation on ModelNet40.
+    cmd: python -m pipelines.tabulate eval_normals
+    deps:
+      - out/plan/tables.json
+      - out/${budget}/normals_pointnet2/result.json
+      - out/${budget}/normals_fpconv/result.json
+      - out/${budget}/normals_fptransformer/result.json
+    metrics:
+      - results/eval_normals.json: {cache: false}
+
+  eval_position_encoding:
+    desc: Table VIII. Position encodings, on S3DIS Area 5.
+    cmd: python -m pipelines.tabulate eval_position_encoding
+    deps:
+      - out/plan/tables.json
+      - out/${budget}/s3dis_local_sines/result.json
+      - out/${budget}/s3dis_global_sines/result.json
+      - out/${budget}/s3dis_full_sines/result.json
+      - out/${budget}/s3dis_local_mlp/result.json
+      - out/${budget}/s3dis_global_mlp/result.json
+      - out/${budget}/s3dis_tds/result.json
+    metrics:
+      - results/eval_position_encoding.json: {cache: false}
+
+  eval_middle_channels:
+    desc: Table IX. Middle channels of the attention, on S3DIS Area 5.
+    cmd: python -m pipelines.tabulate eval_middle_channels
+    deps:
+      - out/plan/tables.json
+      - out/${budget}/s3dis_middle_wide/result.json
+      - out/${budget}/s3dis_area5/result.json
+      - out/${budget}/s3dis_middle_narrow/result.json
+      - out/${budget}/s3dis_middle_flat/result.json
+    metrics:
+      - results/eval_middle_channels.json: {cache: false}
+
+  eval_downsampling:
+    desc: Table X. Downsampling blocks, on S3DIS Area 5.
+    cmd: python -m pipelines.tabulate eval_downsampling
+    deps:
+      - out/plan/tables.json
+      - out/${budget}/s3dis_gds/result.json
+      - out/${budget}/s3dis_tds/result.json
+      - out/${budget}/s3dis_area5/result.json
+    metrics:
+      - results/eval_downsampling.json: {cache: false}
+
+  eval_voxel_size:
+    desc: Table XI. Voxel size, on ScanNet v2 validation.
+    cmd: python -m pipelines.tabulate eval_voxel_size
+    deps:
+      - out/plan/tables.json
+      - out/${budget}/scannet_minkunet_coarse/result.json
+      - out/${budget}/scannet_point_transformer_coarse/result.json
+      - out/${budget}/scannet_tds_coarse/result.json
+      - out/${budget}/scannet_minkunet/result.json
+      - out/${budget}/scannet_point_transformer/result.json
+      - out/${budget}/scannet_tds/result.json
+    metrics:
+      - results/eval_voxel_size.json: {cache: false}
+
+  eval_neighbours:
+    desc: Table XII. Neighbours of VoteNet on FPTransformer, on ScanNet v2 validation.
+    cmd: python -m pipelines.tabulate eval_neighbours
+    deps:
+      - out/plan/tables.json
+      - out/${budget}/neighbours_case1/result.json
+      - out/${budget}/neighbours_case2/result.json
+      - out/${budget}/neighbours_case3/result.json
+      - out/${budget}/neighbours_case4/result.json
+      - out/${budget}/votenet_fptransformer/result.json
+      - out/${budget}/neighbours_case6/result.json
+    metrics:
+      - results/eval_neighbours.json: {cache: false}
+
+  eval_sigma:
+    desc: Table XIII. FPConv's influence coefficient.
+    cmd: python -m pipelines.tabulate eval_sigma
+    deps:
+      - out/plan/tables.json
+      - out/${budget}/scanobjectnn_sigma_08/result.json
+      - out/${budget}/scanobjectnn_sigma_10/result.json
+      - out/${budget}/scanobjectnn_fpconv/result.json
+      - out/${budget}/scanobjectnn_sigma_14/result.json
+      - out/${budget}/scanobjectnn_sigma_16/result.json
+      - out/${budget}/s3dis_sigma_01/result.json
+      - out/${budget}/s3dis_fpconv/result.json
+      - out/${budget}/s3dis_sigma_04/result.json
+      - out/${budget}/s3dis_sigma_06/result.json
+      - out/${budget}/s3dis_sigma_08/result.json
+    metrics:
+      - results/eval_sigma.json: {cache: false}
+
+  eval_density:
+    desc: Fig. 7. Fewer points at test time, on ModelNet40.
+    cmd: python -m pipelines.tabulate eval_density
+    deps:
+      - out/plan/tables.json
+      - out/${budget}/modelnet40_pointnet2/density.json
+      - out/${budget}/modelnet40_fpconv/density.json
+      - out/${budget}/modelnet40_point_transformer/density.json
+      - out/${budget}/modelnet40_fptransformer/density.json
+    metrics:
+      - results/eval_density.json: {cache: false}
+
+  eval_perturbations:
+    desc: Table XIV. Perturbed test data.
+    cmd: python -m pipelines.tabulate eval_perturbations
+    deps:
+      - out/plan/tables.json
+      - out/${budget}/s3dis_minkunet/perturbations.json
+      - out/${budget}/s3dis_baseline_area5/perturbations.json
+      - out/${budget}/s3dis_area5/perturbations.json
+      - out/${budget}/modelnet40_pointnet2/perturbations.json
+      - out/${budget}/modelnet40_fpconv/perturbations.json
+    metrics:
+      - results/eval_perturbations.json: {cache: false}
+
+  eval_background:
+    desc: Table XV. Background points, on ScanObjectNN PB_T50_RS.
+    cmd: python -m pipelines.tabulate eval_background
+    deps:
+      - out/plan/tables.json
+      - out/${budget}/nobg_pointnet2/result.json
+      - out/${budget}/nobg_fpconv/result.json
+      - out/${budget}/nobg_fptransformer/result.json
+      - out/${budget}/scanobjectnn_pointnet2/result.json
+      - out/${budget}/scanobjectnn_fpconv/result.json
+      - out/${budget}/scanobjectnn_fptransformer/result.json
+    metrics:
+      - results/eval_background.json: {cache: false}
+
+  eval_mlmspt_modelnet40:
+    desc: Table 1 of the MLMSPT paper. MLMSPT on ModelNet40.
+    cmd: python -m pipelines.tabulate eval_mlmspt_modelnet40
+    deps:
+      - out/plan/tables.json
+      - out/${budget}/modelnet40_mlmspt/result.json
+    metrics:
+      - results/eval_mlmspt_modelnet40.json: {cache: false}
+
+  eval_shapenet_part:
+    desc: Table 2 of the MLMSPT paper. Part segmentation on ShapeNetPart.
+    cmd: python -m pipelines.tabulate eval_shapenet_part
+    deps:
+      - out/plan/tables.json
+      - out/${budget}/shapenetpart_mlmspt/result.json
+    metrics:
+      - results/eval_shapenet_part.json: {cache: false}
+
+  eval_mlmspt_ablation:
+    desc: Table 3 of the MLMSPT paper. The parts of MLMSPT, on ModelNet40.
+    cmd: python -m pipelines.tabulate eval_mlmspt_ablation
+    deps:
+      - out/plan/tables.json
+      - out/${budget}/mlmspt_baseline/result.json
+      - out/${budget}/mlmspt_ppt/result.json
+      - out/${budget}/mlmspt_ppt_mlt/result.json
+      - out/${budget}/mlmspt_ppt_mst/result.json
+      - out/${budget}/modelnet40_mlmspt/result.json
+    metrics:
+      - results/eval_mlmspt_ablation.json: {cache: false}

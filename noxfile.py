@@ -1,5 +1,11 @@
 """The project's checks. They run in the current environment: `./run nox`, or `./run nox -s lint`."""
 
+import os
+import re
+import tempfile
+from contextlib import nullcontext
+from pathlib import Path
+
 import nox
 
 nox.options.default_venv_backend = "none"
@@ -23,6 +29,35 @@ def types(session: nox.Session) -> None:
 def tests(session: nox.Session) -> None:
     """Every test that needs no GPU, with the whole pipeline at the smoke budget."""
     session.run("pytest", *session.posargs)
+
+
+@nox.session(default=False)
+def tables(session: nox.Session) -> None:
+    """Every table at the smoke budget, in a temporary project. Name a folder to keep it, or to carry on."""
+    with nullcontext(session.posargs[0]) if session.posargs else tempfile.TemporaryDirectory() as name:
+        project = Path(name).resolve()
+        if not (project / "dvc.yaml").exists():
+            session.run("python", "-m", "fullpoint", "init", project, silent=True)
+            text = (project / "params.yaml").read_text(encoding="utf-8")
+            smoke = re.sub(r"(?m)^  (\w+): .*", r"  \1: data/generated/\1", text[: text.index("\ndevice:")])
+            smoke = re.sub(r"(?m)^budget: \w+", "budget: smoke", smoke) + text[text.index("\ndevice:") :]
+            (project / "params.yaml").write_text(smoke, encoding="utf-8")
+        with session.chdir(project):
+            session.run(
+                "python", "-m", "pipelines.spread", "--devices", *["cpu"] * min(os.cpu_count() or 1, 4)
+            )
+        wanted = re.findall(r"(?m)^  (eval_\w+):", (project / "dvc.yaml").read_text(encoding="utf-8"))
+        if missing := [table for table in wanted if not (project / "results" / f"{table}.json").exists()]:
+            session.error(f"No result for {', '.join(missing)}")
+        session.log(f"All {len(wanted)} tables have their result.")
+
+
+@nox.session(default=False)
+def fit(session: nox.Session) -> None:
+    """Fitting checks: each network can learn a little real data, which $FULLPOINT_REAL_DATA names."""
+    if not os.environ.get("FULLPOINT_REAL_DATA"):
+        session.error("Set FULLPOINT_REAL_DATA to the folder of the real data sets. See docs/data.md.")
+    session.run("pytest", *sorted(Path("tests/slow").glob("test_fit_*.py")), *session.posargs)
 
 
 @nox.session(default=False)

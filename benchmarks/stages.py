@@ -20,7 +20,10 @@ from fullpoint_datasets.sampling import fragments
 
 ROOT = Path(__file__).parent.parent
 RUN = "s3dis_area5"
-STAGES = ("check", "generate", "survey", "prepare", f"train {RUN}", f"evaluate {RUN}")
+STAGES = (
+    *(f"check train@{RUN}", "plan", "generate s3dis", "survey s3dis", "prepare s3dis"),
+    *(f"train {RUN}", f"evaluate {RUN}"),
+)
 
 
 def seconds_of(*arguments: str) -> float:
@@ -32,8 +35,9 @@ def seconds_of(*arguments: str) -> float:
 def time_stages() -> None:
     shutil.copytree(ROOT / "pipelines", "pipelines")
     shutil.copy(ROOT / "dvc.yaml", "dvc.yaml")
-    smoke = {"budget": "smoke", "data": {"s3dis": "data/generated/s3dis"}}
-    Path("params.yaml").write_text(yaml.safe_dump(yaml.safe_load((ROOT / "params.yaml").read_text()) | smoke))
+    params = yaml.safe_load((ROOT / "params.yaml").read_text())
+    params["budget"], params["data"]["s3dis"] = "smoke", "data/generated/s3dis"
+    Path("params.yaml").write_text(yaml.safe_dump(params))
     floor = min(seconds_of("-c", "import torch") for _ in range(2))
     print(f"{'import torch':<24}{floor:6.1f} s")
     for stage in STAGES:

@@ -1,47 +1,42 @@
-"""Find the mistakes that would stop `dvc repro` hours in. `./run` does this before it starts DVC."""
+"""Find the mistakes that would stop `dvc repro` hours in. `./run` does this before it starts DVC.
 
-from pathlib import Path
-
-import yaml
+Only what the targets need is checked: one data set is enough, and one fold can be tried with other settings.
+"""
 
 from fullpoint.hardware import choose_device
-from fullpoint.networks import design_of
 from fullpoint.params import Params, read_params
 from fullpoint.results import check_folds
+from fullpoint.tasks import class_of
+from fullpoint.validation import suggestion
 from fullpoint_core.errors import InputError
-from fullpoint_datasets.s3dis import AREAS
-from pipelines.folders import check_s3dis
-from pipelines.stage import GENERATED_S3DIS, run_stage
+from fullpoint_datasets.catalogue import DATA_SETS
+from pipelines.folders import check_source
+from pipelines.graph import needs_of
+from pipelines.stage import GENERATED, run_stage
 
 
-def check_runs(params: Params) -> None:
-    for name in params.runs:
-        experiment = params.experiment(name)
-        try:
-            design_of(experiment.network, experiment.options)
-            if experiment.test not in AREAS:
-                raise InputError(f"There is no area {experiment.test!r}. Choose from {', '.join(AREAS)}.")
-        except InputError as error:
-            raise InputError(f"params.yaml: runs.{name}: {error}") from None
-
-
-def check_tables(params: Params, arguments: list[str]) -> None:
-    """Only the tables asked for, so that one fold can be tried with other settings."""
-    stages = yaml.safe_load(Path("dvc.yaml").read_text())["stages"]
-    targets = {argument.partition("@")[0] for argument in arguments} & stages.keys()
-    for name in targets or stages:
-        _, is_table, runs = stages[name].get("cmd", "").partition(f"pipelines.tabulate {name} ")
-        if is_table:
-            check_folds([params.experiment(run) for run in runs.split()])
+def check_run(params: Params, name: str) -> None:
+    experiment = params.experiment(name)
+    try:
+        class_of("training", experiment).check(experiment)
+        if experiment.test not in (splits := DATA_SETS[experiment.dataset].splits):
+            raise InputError(f"There is no split {experiment.test!r}. {suggestion(experiment.test, splits)}")
+    except InputError as error:
+        raise InputError(f"params.yaml: runs.{name}: {error}") from None
 
 
 def main(arguments: list[str]) -> None:
     params = read_params()
-    if params.data.s3dis.resolve() != GENERATED_S3DIS.resolve():  # that one is a stage's job
-        check_s3dis(params.data.s3dis)
+    needs = needs_of(arguments, params)
+    stand_ins = {(GENERATED / key).resolve() for key in params.data}  # those are a stage's job
+    for key in needs.data:
+        if params.data[key].resolve() not in stand_ins:
+            check_source(key, params.data[key])
     choose_device(params.device)
-    check_runs(params)
-    check_tables(params, arguments)
+    for run in needs.runs:
+        check_run(params, run)
+    for folds in needs.folds:
+        check_folds([params.experiment(run) for run in folds])
 
 
 if __name__ == "__main__":

@@ -1,23 +1,21 @@
-"""Score one of the runs in params.yaml on its test split."""
-
-import numpy as np
+"""Score one of the runs in params.yaml on its test split, as it is or under a probe."""
 
 from fullpoint.models import load
-from fullpoint.params import read_params
 from fullpoint.results import Result
 from fullpoint.scoring import score
-from fullpoint_datasets.prepared import PreparedScenes
-from pipelines.stage import model_folder, prepared_folder, result_file, run_stage
+from fullpoint_datasets.catalogue import DATA_SETS
+from pipelines.stage import model_folder, planned_params, prepared_folder, result_file, run_stage
 
 
-def main(run: str) -> None:
-    params = read_params()
-    data = PreparedScenes(prepared_folder(params.experiment(run).dataset))
+def main(run: str, probe: str | None = None) -> None:
+    params = planned_params()
+    dataset = params.experiment(run).dataset
+    data = DATA_SETS[dataset].open(prepared_folder(dataset))
     model = load(model_folder(params.budget, run), device=params.device, precision=params.precision)
-    result = Result.of(np.array(score(model, data).confusion), model.classes, [model.card.training])
-    result.write(result_file(params.budget, run))
+    result = Result.of(score(model, data, probe), [model.card.training])
+    result.write(result_file(params.budget, run, probe))
     result.log(run)
-    print(result.summary)
+    print(result.summary, *result.scores.notes, sep="\n")
 
 
 if __name__ == "__main__":

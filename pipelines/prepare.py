@@ -1,14 +1,13 @@
-"""Turn the raw S3DIS text into memory-mapped scenes."""
+"""Turn the raw files of one of the data keys in params.yaml into memory-mapped arrays."""
 
-from fullpoint.params import read_params
-from fullpoint_datasets import s3dis
-from pipelines.stage import prepared_folder, run_stage
+from fullpoint_datasets.catalogue import DATA_SETS
+from pipelines.stage import planned_params, prepared_folder, run_stage
 
 
-def main() -> None:
-    data = s3dis.prepare(read_params().data.s3dis, prepared_folder("s3dis"))
+def main(key: str) -> None:
+    data = DATA_SETS[key].prepare(planned_params().data[key], prepared_folder(key))
     points = sum(scene.points for scene in data.scenes)
-    print(f"Prepared {len(data.scenes)} rooms with {points:,} points ({data.kind} data).")
+    print(f"Prepared {len(data.scenes):,} {data.content} with {points:,} points ({data.kind} data).")
 
 
 if __name__ == "__main__":

@@ -2,16 +2,27 @@
 
 import argparse
 import inspect
+import os
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
+from fullpoint.params import FILE, Params, read_params
 from fullpoint_core.errors import InputError
 
-GENERATED_S3DIS = Path("data/generated/s3dis")
+GENERATED = Path("data/generated")
 OUT = Path("out")
+PLAN = OUT / "plan"
 RESULTS = Path("results")
 CHECKPOINTS = OUT / "checkpoints"  # no stage's output, so DVC never deletes it
+DEVICE_VARIABLE = "FULLPOINT_DEVICE"  # replaces `device`, for runs side by side
+
+
+def planned_params() -> Params:
+    """Under DVC, the plan's copy: an edit in the middle of a long call must not be recorded as planned."""
+    params = read_params(PLAN / FILE if "DVC_STAGE" in os.environ else Path(FILE))
+    return replace(params, device=os.environ.get(DEVICE_VARIABLE, params.device))
 
 
 def prepared_folder(dataset: str) -> Path:
@@ -22,15 +33,21 @@ def model_folder(budget: str, run: str) -> Path:
     return OUT / budget / run / "model"
 
 
-def result_file(budget: str, run: str) -> Path:
-    return OUT / budget / run / "result.json"
+def result_file(budget: str, run: str, probe: str | None = None) -> Path:
+    return OUT / budget / run / f"{probe or 'result'}.json"
 
 
 def run_stage(main: Callable[..., None]) -> None:
     """Call `main` with the command line's arguments, and show bad input without a traceback."""
-    parser = argparse.ArgumentParser(description=sys.modules[main.__module__].__doc__)
+    parser = argparse.ArgumentParser(
+        description=sys.modules[main.__module__].__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     for name, parameter in inspect.signature(main).parameters.items():
-        parser.add_argument(name, nargs="*" if parameter.annotation == list[str] else None)
+        if parameter.kind == parameter.KEYWORD_ONLY:
+            parser.add_argument(f"--{name}", nargs="+", required=True)
+        else:
+            optional = "?" if parameter.default is None else None
+            parser.add_argument(name, nargs="*" if parameter.annotation == list[str] else optional)
     try:
         main(**vars(parser.parse_args()))
     except InputError as error:

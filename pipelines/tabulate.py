@@ -1,29 +1,19 @@
-"""Pool the folds of a cross-validation, and write, log and print their table."""
+"""Set the results that a stage of dvc.yaml depends on beside the paper's table."""
 
-from fullpoint.params import read_params
-from fullpoint.results import Result, pool
-from fullpoint_datasets.s3dis import AREAS
-from fullpoint_evaluation.published import S3DIS_6FOLD
-from fullpoint_evaluation.tables import print_segmentation_table
-from pipelines.stage import RESULTS, result_file, run_stage
+from collections import defaultdict
+
+from fullpoint.results import Result
+from fullpoint.tabulation import tabulate
+from pipelines.graph import results_of
+from pipelines.stage import RESULTS, planned_params, result_file, run_stage
 
 
-def main(table: str, runs: list[str]) -> None:
-    budget = read_params().budget
-    folds = [Result.read(result_file(budget, run)) for run in runs]
-    pooled = pool(folds)
-    pooled.write(RESULTS / f"{table}.json")
-    pooled.log(table)
-
-    network = pooled.models[0].experiment.network
-    columns = {fold.models[0].experiment.test: fold.scores for fold in folds}
-    print_segmentation_table(
-        f"S3DIS, {len(folds)}-fold: {network}, {pooled.parameters:,} parameters",
-        columns | {"pooled": pooled.scores},
-        data=pooled.data,
-        budget=pooled.budget,
-        published=S3DIS_6FOLD.get(network) if set(columns) == set(AREAS) else None,
-    )
+def main(table: str) -> None:
+    budget = planned_params().budget
+    results = defaultdict(list)
+    for run, stem in results_of(table):
+        results[run].append(Result.read(result_file(budget, run, stem)))
+    tabulate(table, results, RESULTS / f"{table}.json")
 
 
 if __name__ == "__main__":

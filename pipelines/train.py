@@ -1,15 +1,14 @@
 """Train one of the runs in params.yaml."""
 
-from fullpoint.params import read_params
 from fullpoint.training.job import train
-from fullpoint_datasets.prepared import PreparedScenes
-from pipelines.stage import CHECKPOINTS, model_folder, prepared_folder, run_stage
+from fullpoint_datasets.catalogue import DATA_SETS
+from pipelines.stage import CHECKPOINTS, model_folder, planned_params, prepared_folder, run_stage
 
 
 def main(run: str) -> None:
-    params = read_params()
+    params = planned_params()
     experiment = params.experiment(run)
-    data = PreparedScenes(prepared_folder(experiment.dataset))
+    data = DATA_SETS[experiment.dataset].open(prepared_folder(experiment.dataset))
     out = model_folder(params.budget, run)
     record = train(experiment, data, out=out, checkpoints=CHECKPOINTS, device=params.device).training
     print(f"{record.summary} Model: {out}")

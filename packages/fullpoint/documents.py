@@ -32,8 +32,9 @@ class Format:
         return {key: value for key, value in document.items() if key not in ("format", "version")}
 
     def write_json(self, path: Path, record: Any) -> None:
+        content = record if isinstance(record, dict) else asdict(record)
         with replacing_file(path) as temporary:
-            temporary.write_text(json.dumps(self.marked(asdict(record)), indent=2, allow_nan=False) + "\n")
+            temporary.write_text(json.dumps(self.marked(content), indent=2, allow_nan=False) + "\n")
 
     def read_json(self, path: Path, kind: type[T]) -> T:
         try:

@@ -9,102 +9,126 @@ import yaml
 from pydantic import JsonValue, PositiveFloat
 from pydantic.dataclasses import dataclass
 
-from fullpoint.settings import CHECKED, Count, Experiment, Precision, Recipe, Seed
+from fullpoint.networks import FAMILIES
+from fullpoint.settings import CHECKED, Experiment, Precision, Recipe, Seed
 from fullpoint.validation import suggestion, validated
 from fullpoint_core.errors import InputError
+from fullpoint_datasets.catalogue import DATA_SETS
 
 FILE = "params.yaml"
+FULL_BUDGET = "paper"  # the recipes as they stand
 
 Section = dict[str, Any]
-
-
-@dataclass(frozen=True, kw_only=True, config=CHECKED)
-class DataFolders:
-    s3dis: Path
-
-
-@dataclass(frozen=True, kw_only=True, config=CHECKED)
-class GeneratedRooms:
-    rooms_per_area: Count
-    spacing: PositiveFloat
-    seed: Seed = 0
-
-
-@dataclass(frozen=True, kw_only=True, config=CHECKED)
-class GeneratedData:
-    s3dis: GeneratedRooms
+Options = dict[str, JsonValue]
 
 
 @dataclass(frozen=True, kw_only=True, config=CHECKED)
 class Run:
     data: str
+    task: str | None = None  # left out, the data set's first
     test: str
     network: str
     recipe: str
     seed: Seed = 0
-    options: dict[str, JsonValue] = field(default_factory=dict)
+    options: Options = field(default_factory=dict)
     changes: Section = field(default_factory=dict)
+    times: dict[str, PositiveFloat] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True, config=CHECKED)
 class Params:
     budget: str
-    data: DataFolders
+    data: dict[str, Path]
     device: str
     precision: Precision
+    launcher: str = ""
     runs: dict[str, Section]
     recipes: dict[str, Section]
     budgets: dict[str, dict[str, Section]]
-    generated: dict[str, GeneratedData]
+    generated: dict[str, dict[str, dict[str, int | float]]]
 
     def experiment(self, name: str) -> Experiment:
-        """The run's recipe, changed by the budget and then by the run itself."""
+        """The run's recipe and network, changed by the budget and then by the run itself."""
         _require_choice("the run", name, self.runs)
-        run = validated(Run, self.runs[name], FILE, f"runs.{name}")
-        _require_choice(f"runs.{name}.data", run.data, vars(self.data))
-        _require_choice(f"runs.{name}.recipe", run.recipe, self.recipes)
-        budget = self.budgets[self.budget]
-        if run.recipe not in budget:
+        where = f"runs.{name}"
+        run = validated(Run, self.runs[name], FILE, where)
+        _require_choice(f"{where}.data", run.data, self.data)
+        _require_choice(f"{where}.recipe", run.recipe, self.recipes)
+        _require_choice(f"{where}.network", run.network, FAMILIES)
+        tasks = DATA_SETS[run.data].tasks
+        _require_choice(f"{where}.task, for {run.data},", run.task or tasks[0], tasks)
+
+        if run.recipe not in self.budgets[self.budget] and self.budget != FULL_BUDGET:
             raise InputError(
                 f"{FILE}: budgets.{self.budget}.{run.recipe} is missing. "
                 f"Add `{run.recipe}: {{}}` there to train the recipe as it is."
             )
-        recipe = _changed(_changed(self.recipes[run.recipe], budget[run.recipe]), run.changes)
+        recipe, options = self.recipe_within(self.budget, run.recipe)
+        recipe, options = _changed(recipe, run.changes), options | run.options
+        for key, factor in run.times.items():
+            _multiply(options if key in options else recipe, key, factor, where)
         return Experiment(
             name=name,
             budget=self.budget,
             dataset=run.data,
+            task=run.task or tasks[0],
             test=run.test,
             network=run.network,
-            options=run.options,
-            recipe=validated(Recipe, recipe, FILE, f"runs.{name}.changes"),
+            options=options,
+            recipe=validated(Recipe, recipe, FILE, f"{where}.changes"),
             precision=self.precision,
             seed=run.seed,
         )
 
+    def recipe_within(self, budget: str, name: str) -> tuple[Section, Options]:
+        """A recipe as a budget changes it, and apart from it the options that both give the network."""
+        recipe, options = _apart(self.recipes[name], f"recipes.{name}")
+        changes, smaller = _apart(self.budgets[budget].get(name, {}), f"budgets.{budget}.{name}")
+        return _changed(recipe, changes), options | smaller
+
+    def stand_in(self, key: str) -> dict[str, int | float]:
+        """The arguments of a data set's generator at this budget."""
+        if self.budget not in self.generated.get(key, {}):
+            raise InputError(
+                f"{FILE}: generated.{key}.{self.budget} is missing. Copy another budget's entry."
+            )
+        return self.generated[key][self.budget]
+
 
 def read_params(path: Path = Path(FILE)) -> Params:
-    try:
-        values = yaml.safe_load(path.read_bytes())
-    except FileNotFoundError:
-        raise InputError(f"There is no {path.absolute()}. Run this in the project's folder.") from None
-    except yaml.YAMLError as error:
-        raise InputError(f"{FILE} is not valid YAML: {error}") from None
-    params = validated(Params, values, FILE)
+    params = validated(Params, read_yaml(path), FILE)
 
     # Sections that today's budget does not use are checked too: a slip should not wait for the long run.
     _require_choice("budget", params.budget, params.budgets)
-    if params.budget not in params.generated:
-        raise InputError(f"{FILE}: generated.{params.budget} is missing. Copy another budget's entry.")
+    for section, keys in ("data", params.data), ("generated", params.generated):
+        for key in keys:
+            _require_choice(f"a key under {section}", key, DATA_SETS)
+    for key in params.data:
+        params.stand_in(key)
     for name, recipe in params.recipes.items():
-        validated(Recipe, recipe, FILE, f"recipes.{name}")
-    for budget, changed_recipes in params.budgets.items():
-        for name, changes in changed_recipes.items():
+        validated(Recipe, _apart(recipe, f"recipes.{name}")[0], FILE, f"recipes.{name}")
+    for budget, entries in params.budgets.items():
+        for name in entries:
             _require_choice(f"a recipe under budgets.{budget}", name, params.recipes)
-            validated(Recipe, _changed(params.recipes[name], changes), FILE, f"budgets.{budget}.{name}")
+            validated(Recipe, params.recipe_within(budget, name)[0], FILE, f"budgets.{budget}.{name}")
     for name in params.runs:
         params.experiment(name)
     return params
+
+
+def read_yaml(path: Path) -> Any:
+    try:
+        # The loader in C, where there is one, saves every stage a tenth of a second.
+        return yaml.load(path.read_bytes(), getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+    except FileNotFoundError:
+        raise InputError(f"There is no {path.absolute()}. Run this in the project's folder.") from None
+    except yaml.YAMLError as error:
+        raise InputError(f"{path.name} is not valid YAML: {error}") from None
+
+
+def _apart(entry: Section, where: str) -> tuple[Section, Options]:
+    changes = dict(entry)
+    return changes, validated(Options, changes.pop("options", {}), FILE, f"{where}.options")
 
 
 def _changed(recipe: Section, changes: Section) -> Section:
@@ -113,6 +137,12 @@ def _changed(recipe: Section, changes: Section) -> Section:
     if changes.keys() & {*overriding, "epochs", "visits_per_epoch"}:
         recipe = {key: value for key, value in recipe.items() if key not in overriding}
     return recipe | changes
+
+
+def _multiply(settings: Section, key: str, factor: float, where: str) -> None:
+    numbers = [name for name, value in settings.items() if type(value) in (int, float)]
+    _require_choice(f"a key under {where}.times", key, numbers)
+    settings[key] = round(settings[key] * factor, 12 if isinstance(settings[key], float) else None)
 
 
 def _require_choice(what: str, choice: str, known: Collection[str]) -> None:

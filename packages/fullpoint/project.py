@@ -1,31 +1,19 @@
 """`fullpoint init`: the pipeline in a folder of its own, where it depends on the installed package."""
 
-import re
 import shutil
 from pathlib import Path
 
 from fullpoint_core.errors import InputError
 
 _FILES = (".dvc/config", ".dvc/.gitignore", ".dvcignore", ".gitignore", "dvc.yaml", "params.yaml")
-_SOURCE_DEPENDENCIES = re.compile(r"(?:^( +)- packages/.*\n)+", re.MULTILINE)
-_VERSION_FILE = "fullpoint.version"
-_VERSION_STAGE = f"""\
-stages:
-  version:
-    desc: Note fullpoint's version, so that an upgrade runs the other stages again.
-    cmd: fullpoint --version > {_VERSION_FILE}
-    always_changed: true
-    outs:
-      - {_VERSION_FILE}: {{cache: false}}
-
-"""
 
 
 def init(folder: Path) -> None:
     template = _template()
     names = [*_FILES, *(f"pipelines/{script.name}" for script in sorted(template.glob("pipelines/*.py")))]
     files = {name: (template / name).read_text(encoding="utf-8") for name in names}
-    files["dvc.yaml"] = _depending_on_version(files["dvc.yaml"])
+    # DVC cannot watch the installed code, so the plan looks at it on every call.
+    files["dvc.yaml"] = files["dvc.yaml"].replace("      - packages\n", "    always_changed: true\n")
     if not (folder / ".git").exists():
         files[".dvc/config.local"] = "[core]\n    no_scm = true\n"
 
@@ -49,11 +37,6 @@ def _template() -> Path:
     """A wheel carries a copy. In a checkout it is the project's own pipeline."""
     package = Path(__file__).resolve().parent
     return package / "template" if (package / "template").is_dir() else package.parents[1]
-
-
-def _depending_on_version(pipeline: str) -> str:
-    pipeline = _SOURCE_DEPENDENCIES.sub(rf"\1- {_VERSION_FILE}\n", pipeline)
-    return pipeline.replace("stages:\n", _VERSION_STAGE, 1)
 
 
 def _holds(path: Path, text: str) -> bool:

@@ -2,65 +2,86 @@
 
 import hashlib
 import re
-from collections.abc import Sequence
-from dataclasses import asdict
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
-from pydantic.dataclasses import dataclass
 
 from fullpoint.documents import Format
-from fullpoint.settings import CHECKED, Experiment, TrainingRecord
+from fullpoint.settings import Experiment, TrainingRecord
 from fullpoint.tracking import TrackedRun
+from fullpoint.validation import validated
 from fullpoint_core.errors import InputError
-from fullpoint_evaluation.confusion import SegmentationScores, scores
+from fullpoint_evaluation.headings import heading_of
+from fullpoint_evaluation.scores import Scores, segmentation_scores
 
-FORMAT = Format("fullpoint-result", version=1)
+FORMAT = Format("fullpoint-result", version=2)
+
+_LISTS = ("absent", "classes", "confusion", "notes")
+_MOST_IN_A_SUMMARY = 7
 
 
-@dataclass(frozen=True, kw_only=True, config=CHECKED)
+@dataclass(frozen=True)
 class Result:
-    miou: float
-    macc: float
-    oa: float
-    points: int
-    parameters: int
+    scores: Scores
     data: str
-    budget: str
-    iou: dict[str, float]
-    # DVC shows the keys above as metrics, and passes over lists.
-    absent: tuple[str, ...]
-    classes: tuple[str, ...]
-    confusion: list[list[int]]  # true classes are rows
     models: tuple[TrainingRecord, ...]
 
     @classmethod
-    def of(cls, confusion: np.ndarray, classes: Sequence[str], models: Sequence[TrainingRecord]) -> Self:
-        return cls(
-            **asdict(scores(confusion, classes)),
-            parameters=models[0].parameters,
-            data=models[0].data,
-            budget=models[0].experiment.budget,
-            classes=tuple(classes),
-            confusion=confusion.tolist(),
-            models=tuple(models),
-        )
+    def of(cls, scores: Scores, models: Sequence[TrainingRecord]) -> Self:
+        return cls(scores, models[0].data, tuple(models))
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        return FORMAT.read_json(path, cls)
+        """Scores are told apart by their type: figures have a decimal point, and counts have none."""
+        document = FORMAT.read_json(path, dict)
+
+        def all_of(kind: type) -> dict[str, Any]:
+            return {
+                key: value for key, value in document.items() if type(value) is kind and key != "parameters"
+            }
+
+        scores = {"figures": all_of(float), "counts": all_of(int), "by_class": all_of(dict)}
+        scores |= {key: document[key] for key in _LISTS if key in document}
+        rest = {key: document[key] for key in ("data", "models") if key in document}
+        result = validated(cls, {"scores": scores, **rest}, path)
+        if not (result.models and result.scores.figures):
+            raise InputError(f"{path} names no model or no score. Make it again.")
+        return result
+
+    def document(self) -> dict[str, Any]:
+        """Plain keys at the top level, which DVC shows as metrics. It passes over the lists."""
+        scores = self.scores
+        return {
+            **{key: float(figure) for key, figure in scores.figures.items()},
+            **{key: int(count) for key, count in scores.counts.items()},
+            "parameters": self.parameters,
+            "data": self.data,
+            "budget": self.budget,
+            **scores.by_class,
+            **{key: getattr(scores, key) for key in _LISTS if getattr(scores, key) or key == "absent"},
+            "models": list(map(asdict, self.models)),
+        }
 
     def write(self, path: Path) -> None:
-        FORMAT.write_json(path, self)
+        FORMAT.write_json(path, self.document())
 
     @property
-    def scores(self) -> SegmentationScores:
-        return scores(np.array(self.confusion), self.classes)
+    def parameters(self) -> int:
+        return self.models[0].parameters
+
+    @property
+    def budget(self) -> str:
+        return self.models[0].experiment.budget
 
     @property
     def summary(self) -> str:
-        return f"mIoU {self.miou:.1f}, mAcc {self.macc:.1f}, OA {self.oa:.1f} on {self.points:,} points"
+        figures = list(self.scores.figures.items())[:_MOST_IN_A_SUMMARY]
+        said = (f"{heading_of(key)} {value:.{3 if key.endswith('error') else 1}f}" for key, value in figures)
+        counts = (f"{count:,} {unit}" for unit, count in self.scores.counts.items())
+        return f"{', '.join(said)} on {' and '.join(counts)}"
 
     def log(self, name: str) -> None:
         """Add the scores to the run that trained the model. Pooled ones get a run of their own, `name`."""
@@ -72,7 +93,7 @@ class Result:
             run = TrackedRun(
                 dataset=first.experiment.dataset,
                 name=f"{name} ({self.budget})",
-                key=hashlib.sha256("".join(model.key for model in self.models).encode()).hexdigest()[:16],
+                key=joint_key(self.models),
                 data=self.data,
                 settings=first.experiment.flat_settings() | {"test": tests},
             )
@@ -80,13 +101,19 @@ class Result:
         seconds = sum(model.seconds for model in self.models)
         with run:
             run.log(
-                {key: getattr(self, key) for key in ("miou", "macc", "oa", "points", "parameters")}
-                | {"points_per_second": round(trained_points / seconds)}
+                self.scores.figures
+                | self.scores.counts
+                | {"parameters": self.parameters, "points_per_second": round(trained_points / seconds)}
                 | {
-                    f"per_class_iou/{_metric_name(class_name)}": value
-                    for class_name, value in self.iou.items()
+                    f"per_class_{figure}/{_metric_name(class_name)}": value
+                    for figure, values in self.scores.by_class.items()
+                    for class_name, value in values.items()
                 }
             )
+
+
+def joint_key(models: Iterable[TrainingRecord]) -> str:
+    return hashlib.sha256("".join(model.key for model in models).encode()).hexdigest()[:16]
 
 
 def pool(folds: Sequence[Result]) -> Result:
@@ -95,13 +122,16 @@ def pool(folds: Sequence[Result]) -> Result:
     check_folds([model.experiment for model in models])
     if len({model.data for model in models}) > 1:
         raise InputError("The folds differ in data, so they are not one experiment. Run them all again.")
-    return Result.of(np.sum([fold.confusion for fold in folds], axis=0), folds[0].classes, models)
+    confusion = np.sum([fold.scores.confusion for fold in folds], axis=0)
+    return Result.of(segmentation_scores(confusion, folds[0].scores.classes), models)
 
 
 def check_folds(folds: Sequence[Experiment]) -> None:
     # Different machines may resolve `precision: auto` differently, and need more or less memory.
     free = dict.fromkeys(("test", "precision", "network.recompute"))
     for index, fold in enumerate(folds):
+        if fold.task != "segmentation":
+            raise InputError(f"Only segmentation is pooled, and {fold.name} is {fold.task}. Tabulate it.")
         if any(fold.test == earlier.test for earlier in folds[:index]):
             raise InputError(
                 f"{fold.name} is the second fold to test on {fold.test}. Give each fold its own split."

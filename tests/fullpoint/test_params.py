@@ -18,7 +18,7 @@ def read_changed(tmp_path):
         for key, value in changes.items():
             *parents, last = key.split(".")
             reduce(getitem, parents, values)[last] = value
-        (tmp_path / "params.yaml").write_text(yaml.safe_dump(values))
+        (tmp_path / "params.yaml").write_text(yaml.safe_dump(values, sort_keys=False))
         return read_params(tmp_path / "params.yaml")
 
     return read
@@ -47,23 +47,45 @@ def test_a_runs_changes_win_over_the_budget_and_the_budget_over_the_recipe(read_
     assert (recipe.points, recipe.crop_points, recipe.weight_decay) == (9999, 1024, 0.05)
 
 
+@pytest.mark.parametrize(("budget", "layers", "candidates"), [("paper", 12, 512), ("smoke", 2, 32)])
+def test_the_large_detector_doubles_the_small_one_at_every_budget(read_changed, budget, layers, candidates):
+    options = read_changed({"budget": budget}).experiment("groupfree_large_pointnet2").options
+    assert (options["layers"], options["candidates"]) == (layers, candidates)
+
+
+def test_a_budget_shrinks_a_network_but_for_the_options_of_the_run(read_changed):
+    shrunk = {"depths": [1] * 5, "downsampling": "tds"}
+    params = read_changed({"budget": "hour", "budgets.hour.s3dis_adamw.options": shrunk})
+    assert params.experiment("s3dis_gds").options == {"depths": [1] * 5, "downsampling": "gds"}
+
+
+@pytest.mark.parametrize(("budget", "fine", "coarse"), [("paper", 0.02, 0.05), ("smoke", 0.1, 0.25)])
+def test_coarse_voxels_stay_coarser_at_every_budget(read_changed, budget, fine, coarse):
+    params = read_changed({"budget": budget})
+    sizes = [params.experiment(run).recipe.voxel_size for run in ("scannet_tds", "scannet_tds_coarse")]
+    assert sizes == [fine, coarse]
+
+
 @pytest.mark.parametrize(
     ("key", "value", "message"),
     [
         ("budgte", "quick", "unknown key budgte. Did you mean budget?"),
         ("budget", "fast", "budget is 'fast', which is unknown. Choose from"),
-        ("data.scannet", "x", "unknown key data.scannet. Remove it."),
+        ("data.scanet", "x", "a key under data is 'scanet', which is unknown. Did you mean scannet?"),
+        ("generated.kitti", {}, "generated.kitti.quick is missing"),
+        ("runs.s3dis_area2.task", "parts", "task, for s3dis, is 'parts', which is unknown"),
+        ("runs.s3dis_area2.times", {"voxel": 2}, "runs.s3dis_area2.times is 'voxel'"),
+        ("budgets.hour.s3dis_adamw.options", 3, "hour.s3dis_adamw.options"),
         ("data", "rooms", "data should hold `key: value` pairs"),
         ("data.s3dis", None, "data.s3dis is None"),
         ("precision", "half", "precision is 'half', but should be 'auto', 'float32' or 'bfloat16'"),
         ("recipes.s3dis_sgd.learning_rte", 1, "recipes.s3dis_sgd.learning_rte. Did you mean learning_rate?"),
         ("budgets.hour.s3dis_adamw.learning_rate", -1, "hour.s3dis_adamw.learning_rate is -1, but should be"),
         ("budgets.hour.s3dis_adamw.learning_rate", float("inf"), "should be a finite number"),
-        ("budgets.hour.s3dis_adamw.augmentations", ["spin"], "is 'spin', but should be one of rotate_z"),
         ("budgets.hour.s3dis_adamw.crops_per_step", 6, "should be a multiple of crops_per_device (4)"),
         ("budgets.quick", {}, "budgets.quick.s3dis_adamw is missing"),
         ("runs.s3dis_area2.recipe", "s3dis_adam", "Did you mean s3dis_adamw?"),
-        ("runs.s3dis_area2.changes", {"crop_points": 5}, "runs.s3dis_area2.changes.crop_points is 5"),
+        ("runs.s3dis_area2.changes", {"crop_points": 0}, "runs.s3dis_area2.changes.crop_points is 0"),
         ("runs.mine", {"data": "s3dis"}, "runs.mine.test is missing"),
     ],
 )
@@ -73,7 +95,9 @@ def test_a_slip_is_named_with_its_cure(read_changed, key, value, message):
     assert message in str(error.value)
 
 
-@pytest.mark.parametrize(("text", "message"), [("budget: [", "line 1"), ("", "`key: value` pairs")])
+@pytest.mark.parametrize(
+    ("text", "message"), [("budget: a\ndata: b: c", "line 2"), ("", "`key: value` pairs")]
+)
 def test_a_file_that_holds_no_settings(tmp_path, text, message):
     (tmp_path / "params.yaml").write_text(text)
     with pytest.raises(InputError, match=message):

@@ -112,18 +112,13 @@ def test_other_settings_get_their_own_checkpoint_and_a_finished_one_is_not_train
     assert len(runs_of(mlflow_client)) == 2
 
 
-def test_the_key_follows_settings_data_and_code_but_not_comments(experiment, tmp_path, monkeypatch):
-    source = tmp_path / "layer.py"
-    monkeypatch.setattr(checkpoints, "deciding_sources", lambda: [source])
-    source.write_text("width = 32\n")
+def test_the_key_follows_settings_data_and_code(experiment, monkeypatch):
     key = training_key(experiment(), "rooms")
     assert training_key(replace(experiment(), name="renamed"), "rooms") == key
     assert training_key(replace(experiment(), seed=1), "rooms") != key
     assert training_key(replace(experiment(), test="Area_1"), "rooms") != key
     assert training_key(experiment(), "other rooms") != key
-    source.write_text("width = 32  # of the stem\n")
-    assert training_key(experiment(), "rooms") == key
-    source.write_text("width = 64\n")
+    monkeypatch.setattr(checkpoints, "training_digest", lambda _: "other code")
     assert training_key(experiment(), "rooms") != key
 
 

@@ -35,10 +35,10 @@ class Project:
     def use_data(self, folder):
         self.edit("params.yaml", r"^  s3dis: .*", f"  s3dis: {folder}")
 
-    def run(self, *command, fails=False):
+    def run(self, *command, fails=False, packages=ROOT / "packages"):
         environment = os.environ | {
             "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
-            "PYTHONPATH": str(ROOT / "packages"),  # whose kernels are compiled already
+            "PYTHONPATH": str(packages),  # the checkout's kernels are compiled already
             "DVC_SITE_CACHE_DIR": str(self.folder / ".dvc" / "tmp" / "site"),
         }
         done = subprocess.run(command, cwd=self.folder, env=environment, capture_output=True, text=True)

@@ -13,9 +13,9 @@ ROOT = Path(__file__).parents[2]
 
 @pytest.fixture
 def check_with(tmp_path, monkeypatch):
-    def run(changes, *targets):
+    def run(changes, *targets, **sources):
         params = yaml.safe_load((ROOT / "params.yaml").read_text())
-        params["data"]["s3dis"] = "data/generated/s3dis"
+        params["data"] = {key: f"data/generated/{key}" for key in params["data"]} | sources
         params["runs"]["s3dis_area6"] |= changes
         (tmp_path / "params.yaml").write_text(yaml.safe_dump(params))
         (tmp_path / "dvc.yaml").write_text((ROOT / "dvc.yaml").read_text())
@@ -28,10 +28,11 @@ def check_with(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"network": "fptransfomer"}, "runs.s3dis_area6: Unknown network"),
-        ({"test": "Area_7"}, "no area 'Area_7'"),
+        ({"network": "fptransfomer"}, "runs.s3dis_area6.network is 'fptransfomer'"),
+        ({"test": "Area_7"}, "no split 'Area_7'"),
         ({"test": "Area_1"}, "second fold to test on Area_1"),
         ({"options": {"classes": 5}}, "Unknown option 'classes'"),
+        ({"changes": {"augmentations": ["spin"]}}, "runs.s3dis_area6: .*spin"),
         ({"seed": 1}, "differ in seed"),
     ],
 )
@@ -44,3 +45,12 @@ def test_one_fold_may_differ_unless_its_table_is_wanted(check_with):
     check_with({"seed": 1}, "evaluate@s3dis_area6")
     with pytest.raises(InputError, match="differ in seed"):
         check_with({"seed": 1})
+
+
+@pytest.mark.parametrize(
+    "target", ["eval_sigma", "train@scanobjectnn_fpconv", "prepare@scanobjectnn", "voting"]
+)
+def test_only_the_data_of_the_targets_is_demanded(check_with, target):
+    check_with({}, target, kitti="nowhere", scannet="nowhere")
+    with pytest.raises(InputError, match=r"data\.scanobjectnn: nowhere does not exist"):
+        check_with({}, target, scanobjectnn="nowhere")

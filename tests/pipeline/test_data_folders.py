@@ -21,12 +21,12 @@ def test_a_change_behind_a_linked_folder_is_prepared_again(project, rooms, tmp_p
     room.symlink_to(shutil.move(room, tmp_path / "elsewhere"))
     project.use_data(rooms)
     before = contents(rooms)
-    assert project.stages_run("prepare") == ["survey", "prepare"]
+    assert project.stages_run("prepare@s3dis") == ["plan", "survey@s3dis", "prepare@s3dis"]
     assert contents(rooms) == before
     fingerprint = PreparedScenes(project.folder / "out/s3dis/prepared").fingerprint
 
     (tmp_path / "elsewhere/Annotations/chair_99.txt").write_text("1 2 3 4 5 6\n")
-    assert project.stages_run("prepare") == ["survey", "prepare"]
+    assert project.stages_run("prepare@s3dis") == ["survey@s3dis", "prepare@s3dis"]
     assert PreparedScenes(project.folder / "out/s3dis/prepared").fingerprint != fingerprint
 
 
@@ -53,7 +53,7 @@ def test_plain_dvc_names_an_unknown_key(project):
 def test_the_check_before_dvc(project, rooms):
     def check(folder, fails=True):
         project.use_data(folder)
-        return project.run("python", "-m", "pipelines.check", fails=fails)
+        return project.run("python", "-m", "pipelines.check", "prepare@s3dis", fails=fails)
 
     assert check("data/generated/s3dis", fails=False) == check(rooms, fails=False) == ""
     assert f"Did you mean {rooms}?" in check(rooms / "Area_1")
@@ -70,5 +70,5 @@ def test_an_unreadable_row_is_named(project, rooms):
         line = len(file.readlines()) + 1
         file.write("1 2 three 4 5 6\n")
     project.use_data(rooms)
-    output = project.run("python", "-m", "pipelines.prepare")
+    output = project.run("python", "-m", "pipelines.prepare", "s3dis")
     assert f"Area_3/office_1/Annotations/wall_1.txt, line {line}" in output

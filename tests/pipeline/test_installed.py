@@ -50,7 +50,7 @@ def test_from_generated_rooms_to_a_viewed_prediction(installed, tmp_path):
     assert all(word in (tmp_path / "page.html").read_text() for word in ("bookcase", "Prediction", "Errors"))
 
 
-def test_the_pipeline_runs_without_a_clone_and_follows_the_version(installed, tmp_path):
+def test_the_pipeline_runs_without_a_clone_and_follows_the_installed_code(installed, tmp_path):
     installed("fullpoint init project", tmp_path)
     folder = tmp_path / "project"
     params = yaml.safe_load((folder / "params.yaml").read_text())
@@ -59,10 +59,11 @@ def test_the_pipeline_runs_without_a_clone_and_follows_the_version(installed, tm
     assert json.loads((folder / "out/smoke/s3dis_area5/result.json").read_text())["data"] == "generated"
     assert installed("dvc config core.analytics", folder).strip() == "false"
 
-    (metadata,) = installed.site.glob("fullpoint-*/METADATA")
-    metadata.write_text(metadata.read_text().replace("\nVersion: ", "\nVersion: 1!", 1))
-    installed("dvc repro version", folder)
-    assert "fullpoint.version" in str(json.loads(installed("dvc status --json", folder))["train@s3dis_area5"])
+    with (installed.site / "fullpoint_evaluation/confusion.py").open("a") as source:
+        source.write("UPGRADED = True\n")
+    installed("dvc repro plan", folder)
+    stale = json.loads(installed("dvc status --json train@s3dis_area5 evaluate@s3dis_area5", folder))
+    assert list(stale) == ["evaluate@s3dis_area5"]
 
 
 def test_init_replaces_nothing(tmp_path):
@@ -70,7 +71,7 @@ def test_init_replaces_nothing(tmp_path):
     project.init(tmp_path)
     project.init(tmp_path)
     assert (tmp_path / ".gitignore").read_text() == f"notes.txt\n{(ROOT / '.gitignore').read_text()}"
-    assert "packages/" not in (tmp_path / "dvc.yaml").read_text()
+    assert "- packages" not in (tmp_path / "dvc.yaml").read_text()
     (tmp_path / "params.yaml").write_text("mine")
     with pytest.raises(InputError, match=r"has a params\.yaml already"):
         project.init(tmp_path)

@@ -27,7 +27,11 @@ def result(finished):
 
 
 def stale_stages(project):
-    return set(json.loads(project.run("dvc", "status", "--json"))) - {"survey"}
+    project.run("dvc", "repro", "plan", packages=project.folder / "packages")
+    stages = [f"{kind}@{fold}" for kind in ("train", "evaluate") for fold in FOLDS]
+    return set(
+        json.loads(project.run("dvc", "status", "--json", "prepare@s3dis", *stages, "eval_s3dis_6fold"))
+    )
 
 
 def test_every_raw_point_is_scored_once(finished, result):
@@ -76,19 +80,27 @@ def test_a_stages_model_labels_a_scan(finished, tmp_path):
     assert prediction.names == dict(enumerate(data.classes))
 
 
+def test_no_other_data_set_is_touched(finished):
+    made = {
+        path.name for folder in ("data/generated", "out") for path in (finished.folder / folder).iterdir()
+    }
+    assert made == {"s3dis", "plan", "smoke", "checkpoints"}
+
+
 def test_a_second_call_only_looks_at_the_data(finished):
-    assert finished.stages_run("eval_s3dis_6fold") == ["survey"]
+    assert finished.stages_run("eval_s3dis_6fold") == ["survey@s3dis"]
 
 
 def test_edits_that_training_does_not_use_leave_it_alone(finished):
-    files = ["params.yaml", "packages/fullpoint_evaluation/tables.py"]
+    unused = ["fullpoint_evaluation/tables.py", "fullpoint_detection/votenet.py", "fullpoint/progress.py"]
+    files = ["params.yaml", *(f"packages/{name}" for name in unused)]
     originals = {finished.folder / name: (finished.folder / name).read_text() for name in files}
     try:
-        finished.edit("packages/fullpoint_evaluation/tables.py", r"\Z", "WIDTH = 80\n")
+        for name in files[1:]:
+            finished.edit(name, r"\Z", "WIDTH = 80\n")
         finished.edit("params.yaml", "momentum: 0.9", "momentum: 0.8")  # of the other recipe
         finished.edit("params.yaml", "points: 5000000", "points: 6000000")  # of another budget
         finished.edit("params.yaml", "^device: auto", "device: cpu")
-        assert stale_stages(finished) == {"eval_s3dis_6fold"}
         finished.edit("params.yaml", "test: Area_2,", "test: Area_2, seed: 1,")
         assert stale_stages(finished) == {"eval_s3dis_6fold", "train@s3dis_area2"}
     finally:

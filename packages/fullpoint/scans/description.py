@@ -58,10 +58,11 @@ def print_plan(plan: Plan) -> None:
 
 def print_scores(title: str, result: Result) -> None:
     print(f"{title}: {result.summary}" + (" of GENERATED DATA" if result.data == "generated" else ""))
-    width = max(map(len, ["class", *result.classes]))
+    scores, ious = result.scores, result.scores.by_class["iou"]
+    width = max(map(len, ["class", *scores.classes]))
     print(f"  {'class':{width}}    IoU  {'points':>13}")
-    for name, row in zip(result.classes, result.confusion, strict=True):
-        iou = f"{result.iou[name]:.1f}" if name in result.iou else "-"
+    for name, row in zip(scores.classes, scores.confusion, strict=True):
+        iou = f"{ious[name]:.1f}" if name in ious else "-"
         print(f"  {name:{width}}  {iou:>5}  {sum(row):13,}")
 
 

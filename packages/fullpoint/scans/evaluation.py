@@ -4,7 +4,7 @@ import json
 import sys
 from collections import Counter
 from contextlib import redirect_stdout
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +26,7 @@ from fullpoint.units import check_units
 from fullpoint_core.errors import InputError
 from fullpoint_datasets.cloud import IGNORE
 from fullpoint_datasets.formats.files import Scan, find_field, open_scan
+from fullpoint_evaluation.scores import segmentation_scores
 
 Pairs = Counter[tuple[int, int]]  # points by true and predicted code
 
@@ -45,7 +46,7 @@ def evaluate_files(
         failures.raise_if_any()
     result = replace(_result(model, pairs), data=kind_of(paths))
     if as_json:
-        print(json.dumps(FORMAT.marked(asdict(result)), indent=2))
+        print(json.dumps(FORMAT.marked(result.document()), indent=2))
     else:
         print_scores(str(folder), result)
     failures.raise_if_any()
@@ -90,4 +91,4 @@ def _result(model: Model, pairs: Pairs) -> Result:
     for (truth, predicted), count in pairs.items():
         confusion[places[truth], places[predicted]] = count
     classes = [*model.classes, *(f"{code} (not learned)" for code in unknown)]
-    return Result.of(confusion, classes, [model.card.training])
+    return Result.of(segmentation_scores(confusion, classes), [model.card.training])

@@ -58,7 +58,7 @@ def train_on_scans(wishes: Wishes, started: float) -> None:
             print("\nInterrupted. The same command carries on from the last checkpoint.")
             raise
         scores = score(load(work, device=wishes.device), data, quick=True)
-        result = Result.of(np.array(scores.confusion), card.classes, [card.training])
+        result = Result.of(scores, [card.training])
         result.write(work / VALIDATION_FILE)
         result.log(plan.experiment.name)
 

@@ -1,0 +1,123 @@
+"""Digests of the code that a job uses, found by following imports in the source. Nothing is imported."""
+
+import ast
+import hashlib
+import re
+from fnmatch import fnmatchcase
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+
+from fullpoint.networks import FAMILIES
+from fullpoint.settings import Experiment
+from fullpoint.tasks import Part, name_of
+
+# Patterns of modules that are neither hashed nor followed.
+DECIDES_NOTHING = (
+    # Dictionaries of modules: a job names the entries that it uses.
+    "fullpoint",
+    "fullpoint.networks",
+    "fullpoint.tasks",
+    "fullpoint_datasets.catalogue",
+    # The same functions as on the CPU.
+    "*gpu*",
+    # Messages, records and files.
+    "fullpoint.digests",
+    "fullpoint.documents",
+    "fullpoint.hardware",
+    "fullpoint.params",
+    "fullpoint.progress",
+    "fullpoint.threads",
+    "fullpoint.tracking*",
+    "fullpoint.validation",
+    "fullpoint_core.errors",
+    "fullpoint_datasets.formats.output",
+    "fullpoint_evaluation.headings",
+    "pipelines.stage",
+)
+DECIDES_NO_WEIGHTS = (
+    *DECIDES_NOTHING,
+    "fullpoint.model_folder",
+    "fullpoint.prediction",
+    "fullpoint.predictor",
+    "fullpoint.results",
+    "fullpoint.training.checkpoints",
+    "fullpoint_datasets.survey",
+    "fullpoint_evaluation.*",
+)
+
+_OURS = r"(?:fullpoint\w*|pipelines)"
+_FROM_IMPORT = re.compile(rf"^ *from ({_OURS}[\w.]*) import (.+)$", re.MULTILINE)
+_NAMED = re.compile(rf"(?:^ *import |')({_OURS}\.[\w.]+)", re.MULTILINE)  # a string may go to import_module
+
+
+def training_digest(experiment: Experiment) -> str:
+    """Of the code that decides an experiment's weights."""
+    return code_digest(*training_modules(experiment), without=DECIDES_NO_WEIGHTS)
+
+
+def training_modules(experiment: Experiment) -> list[str]:
+    return ["fullpoint.training.job", *looked_up(experiment, "training")]
+
+
+def looked_up(experiment: Experiment, *parts: Part) -> list[str]:
+    """The modules that a job finds by name: the network's family, and these parts of the task."""
+    return [FAMILIES[experiment.network], *(name_of(part, experiment).partition(":")[0] for part in parts)]
+
+
+@cache
+def code_digest(*modules: str, without: tuple[str, ...] = DECIDES_NOTHING) -> str:
+    """It changes when these modules or their imports do, but not for comments, docstrings or layout."""
+    used = sorted(modules_used_by(*modules, without=without))
+    return hashlib.sha256(repr([(module, _bare_code(module)) for module in used]).encode()).hexdigest()[:16]
+
+
+def modules_used_by(*modules: str, without: tuple[str, ...] = DECIDES_NOTHING) -> set[str]:
+    seen, used, waiting = set(), set(), set(modules)
+    while waiting:
+        seen.add(module := waiting.pop())
+        if _source_of(module) and not any(fnmatchcase(module, pattern) for pattern in without):
+            used.add(module)
+            waiting |= _imports_of(module) - seen
+    return used
+
+
+@cache
+def _imports_of(module: str) -> set[str]:
+    code = _bare_code(module)
+    imports = set(_NAMED.findall(code))
+    for parent, names in _FROM_IMPORT.findall(code):
+        for name in names.split(", "):
+            child = f"{parent}.{name.partition(' as ')[0]}"
+            imports.add(child if _source_of(child) else parent)
+    return imports
+
+
+@cache
+def _source_of(module: str) -> Path | None:
+    top, *inner = module.split(".")
+    package = find_spec(top)
+    if not package or not package.origin or module != module.lower():  # on macOS, Index would open index.py
+        return None
+    path = Path(package.origin).parent.joinpath(*inner)
+    return next((file for file in (path / "__init__.py", path.with_suffix(".py")) if file.is_file()), None)
+
+
+@cache
+def _bare_code(module: str) -> str:
+    tree = ast.parse(Path(str(_source_of(module))).read_bytes())
+    _drop_what_never_runs(tree)
+    return ast.unparse(tree)
+
+
+def _drop_what_never_runs(node: ast.Module | ast.ClassDef | ast.FunctionDef) -> None:
+    """Docstrings, and imports for the type checker."""
+    node.body = [
+        statement
+        for statement in node.body
+        if not (isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant))
+        and not (isinstance(statement, ast.If) and ast.unparse(statement.test) == "TYPE_CHECKING")
+    ]
+    for statement in node.body:
+        if isinstance(statement, ast.ClassDef | ast.FunctionDef):
+            _drop_what_never_runs(statement)

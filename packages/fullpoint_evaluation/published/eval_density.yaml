@@ -1,0 +1,12 @@
+title: Fewer points at test time, on ModelNet40
+source: Fig. 7
+legend: >-
+  In percent. The figure prints no numbers, so none stand beside ours, and its curves for PointNet,
+  DGCNN, RS-CNN and PointASNL are left out.
+panels:
+  - columns: [oa_at_1024, oa_at_512, oa_at_256, oa_at_128, oa_at_64]
+    runs:
+      modelnet40_pointnet2: [PointNet++]
+      modelnet40_fpconv: [FPConv]
+      modelnet40_point_transformer: [Point Transformer]
+      modelnet40_fptransformer: [FPTransformer]
