@@ -4,7 +4,17 @@ import argparse
 import subprocess
 import sys
 
-SUITES = ("geometry", "network", "classifiers", "convolution", "data", "stages", "files", "scans")
+SUITES = (
+    "geometry",
+    "network",
+    "classifiers",
+    "convolution",
+    "detection",
+    "data",
+    "stages",
+    "files",
+    "scans",
+)
 TAKE_ROOMS = ("geometry", "network", "data", "stages")
 
 

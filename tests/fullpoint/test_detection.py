@@ -1,3 +1,4 @@
+import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -58,10 +59,10 @@ def data(tmp_path_factory):
 
 
 @pytest.fixture(scope="module", params=["votenet", "groupfree"])
-def model(request, data, tmp_path_factory):
+def model(request, data, empty_database, tmp_path_factory):
     folder = tmp_path_factory.mktemp(request.param)
     with pytest.MonkeyPatch.context() as patch:
-        patch.chdir(folder)
+        patch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{shutil.copy(empty_database, folder)}")
         train(experiment_of(request.param), data, out=folder / "model", checkpoints=folder, device="cpu")
     return fp.load(folder / "model", device="cpu", precision="float32")
 
