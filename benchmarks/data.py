@@ -12,11 +12,13 @@ import pandas as pd
 from benchmarks.workloads import real_room
 from fullpoint_datasets import s3dis
 from fullpoint_datasets.augmentation import hue_saturation
+from fullpoint_datasets.catalogue import DATA_SETS
 from fullpoint_datasets.cloud import Cloud
 from fullpoint_datasets.generated.rooms import scan_room, write_room
 from fullpoint_datasets.prepared import PreparedScenes, write_manifest, write_scene
 from fullpoint_datasets.sampling import fragments, training_sample
-from fullpoint_datasets.text_rows import read_rows
+from fullpoint_datasets.shape_sampling import training_shape
+from fullpoint_datasets.text_rows import parse_table, read_rows
 
 VOXEL_SIZE = 0.04
 FULL_DENSITY_SPACING = 0.0095  # over a million points a room, as in S3DIS
@@ -78,18 +80,20 @@ def report(work: str, ours: str, baseline: str, theirs: str, ratio: float) -> No
     print(f"{work:<26}{ours:>14}   {baseline:<12}{theirs:>14}{ratio:>8.1f}x")
 
 
-def compare_reading(files: list[Path], rows: int) -> None:
+def compare_reading(
+    work: str, files: list[Path], rows: int, reader: Callable[[Path], object], separator: str
+) -> None:
     def rate(read: Callable[[Path], object]) -> float:
         return rows / 1e6 / seconds(lambda: [read(path) for path in files])
 
-    ours = rate(read_rows)
+    ours = rate(reader)
     peers: dict[str, Callable[[Path], object]] = {
-        "np.loadtxt": np.loadtxt,
-        "pandas": lambda path: pd.read_csv(path, sep=" ", header=None).to_numpy(),
+        "np.loadtxt": partial(np.loadtxt, delimiter=separator),
+        "pandas": lambda path: pd.read_csv(path, sep=separator, header=None).to_numpy(),
     }
     for name, read in peers.items():
         theirs = rate(read)
-        report("read text", f"{ours:.1f}M rows/s", name, f"{theirs:.1f}M rows/s", ours / theirs)
+        report(work, f"{ours:.1f}M rows/s", name, f"{theirs:.1f}M rows/s", ours / theirs)
 
 
 def compare_samples(store: PreparedScenes, max_points: int) -> None:
@@ -123,6 +127,30 @@ def compare_fragments(xyz: np.ndarray, max_points: int) -> None:
     )
 
 
+def compare_shapes(scratch: Path, points: int = 2048) -> None:
+    """On generated shapes in the layout of modelnet40_normal_resampled."""
+    raw = scratch / "shapes"
+    DATA_SETS["modelnet40_normals"].generate(raw, train=4, test=1, points=points)
+    files = sorted(raw.glob("*/*.txt"))
+
+    def read(path: Path) -> np.ndarray:
+        return parse_table(path.read_bytes(), path, "x y z nx ny nz")
+
+    compare_reading("read shapes", files, len(files) * points, read, ",")
+
+    store, rng = DATA_SETS["modelnet40"].prepare(raw, scratch / "prepared_shapes"), np.random.default_rng(0)
+    in_memory = [np.array(store.load(info).xyz) for info in store.scenes]
+    sample = partial(training_shape, store, rng=rng, points=1024, augmentations=("stretch", "shift"))
+
+    def plain(xyz: np.ndarray) -> np.ndarray:
+        moved = xyz[:1024] * rng.uniform(2 / 3, 3 / 2, 3) + rng.uniform(-0.2, 0.2, 3)
+        return moved[rng.permutation(1024)].astype(np.float32)
+
+    ours = len(files) / seconds(lambda: list(map(sample, store.scenes)), repeat=10)
+    theirs = len(files) / seconds(lambda: list(map(plain, in_memory)), repeat=10)
+    report("sample a shape of 1,024", f"{ours:,.0f} /s", "plain NumPy", f"{theirs:,.0f} /s", ours / theirs)
+
+
 def room_folder(real: Path | None, scratch: Path) -> Path:
     """The real room, or else a generated one at full density."""
     if real:
@@ -142,11 +170,12 @@ def main() -> None:
         )
 
         print(f"{room.name}: {len(cloud):,} points in {len(plain_voxels(cloud.xyz)[2]):,} voxels, one core")
-        compare_reading(sorted(room.glob("Annotations/[!.]*.txt")), len(cloud))
+        compare_reading("read a room", sorted(room.glob("Annotations/[!.]*.txt")), len(cloud), read_rows, " ")
         for max_points in (80_000, 8_192):
             compare_samples(PreparedScenes(scratch), max_points)
         for max_points in (80_000, 8_192):
             compare_fragments(cloud.xyz, max_points)
+        compare_shapes(scratch)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
-"""Zip and tar archives, read in place. No name in an archive ever becomes a name on disk."""
+"""Zip and tar archives, read in place. Nothing is unpacked under its own name, and links are not followed."""
 
+import errno
 import io
 import lzma
 import shutil
@@ -21,8 +22,9 @@ from fullpoint_core.errors import InputError
 MOST_FILE_BYTES = 2 * 2**30  # the largest official file has under 1 GiB
 MOST_ARCHIVE_BYTES = 64 * 2**30  # unpacked; the largest official archive has 29 GB
 
+_DEEPEST = 32
 _TAR_SUFFIXES = (".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
-_DAMAGE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError, OSError)
+_DAMAGE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError, OSError, ValueError)
 _UNSUPPORTED = (NotImplementedError, RuntimeError)  # zipfile's, for other compressions and for passwords
 
 Parts = tuple[str, ...]
@@ -126,8 +128,11 @@ def _add(tree: _Tree, files: Iterator[tuple[str, _File]]) -> None:
     total = 0
     for name, file in files:
         parts = tuple(part for part in name.replace("\\", "/").split("/") if part not in ("", "."))
-        if ".." in parts or not parts:
-            raise InputError(f"{file.archive} has a file outside its own folder, {name!r}. Use another copy.")
+        if ".." in parts or not 0 < len(parts) <= _DEEPEST:
+            raise InputError(
+                f"{file.archive} has a file outside its own folder, or over {_DEEPEST} levels deep: "
+                f"{name[:200]!r}. Use another copy."
+            )
         total += file.size
         _check_total(file.archive, total)
         tree.files[parts] = file
@@ -143,7 +148,9 @@ def _zip_files(path: Path, stack: ExitStack) -> Iterator[tuple[str, _File]]:
             return file.read(info.file_size + 1)  # without a size, zipfile inflates past the stated one
 
     for info in archive.infolist():
-        if not info.is_dir():
+        if info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise NotImplementedError("its compression is not deflate")  # zipfile can bound no other
+        if not info.filename.endswith("/"):
             yield info.filename, _File(path, info.file_size, partial(read, info))
 
 
@@ -188,10 +195,15 @@ def _check_total(archive: Path, size: int) -> None:
 def _naming_damage(where: Path | Member) -> Iterator[None]:
     try:
         yield
+    except InputError:
+        raise
     except _UNSUPPORTED as error:
         raise InputError(f"{where} cannot be read in place ({error}). Unpack the archive yourself.") from None
     except _DAMAGE as error:
-        if isinstance(error, OSError) and error.errno:  # of the disk, not the archive
+        if isinstance(error, OSError) and error.errno not in (
+            None,
+            errno.EINVAL,
+        ):  # of the disk, not the archive
             raise InputError(f"{where} cannot be read: {error.strerror}.") from None
         cause = str(error).partition("\n")[0].rstrip(":")
         raise InputError(f"{where} is truncated or damaged ({cause}). Download it again.") from None

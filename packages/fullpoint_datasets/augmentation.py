@@ -110,7 +110,6 @@ RECOLOURINGS: dict[str, Recolouring] = {
     "colour_jitter": colour_jitter,
     "hue_saturation": hue_saturation,
 }
-AUGMENTATIONS: dict[str, Callable[..., np.ndarray]] = {**MOVES, **DISPLACEMENTS, **CHOICES, **RECOLOURINGS}
 
 # Each is in the order of application. A room's crop is measured from its corner, which undoes any shift.
 FOR_ROOMS = (*MOVES, "jitter", "fine_jitter", *RECOLOURINGS)

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 
 from fullpoint_core.errors import InputError
 from fullpoint_datasets import sources
-from fullpoint_datasets.sources import GENERATED_MARK as GENERATED_MARK
 from fullpoint_datasets.sources import RawPath, child, entries
 
 if TYPE_CHECKING:

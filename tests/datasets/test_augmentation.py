@@ -3,7 +3,7 @@ import colorsys
 import numpy as np
 import pytest
 
-from fullpoint_datasets.augmentation import AUGMENTATIONS, draw_move
+from fullpoint_datasets.augmentation import RECOLOURINGS, draw_move
 
 GREY = np.full((200, 3), 0.5, np.float32)
 
@@ -11,7 +11,7 @@ GREY = np.full((200, 3), 0.5, np.float32)
 def draws(name, rgb, room_rgb=None, count=1000):
     rng = np.random.default_rng(0)
     return np.array(
-        [AUGMENTATIONS[name](rgb, rgb if room_rgb is None else room_rgb, rng) for _ in range(count)]
+        [RECOLOURINGS[name](rgb, rgb if room_rgb is None else room_rgb, rng) for _ in range(count)]
     )
 
 
@@ -65,5 +65,5 @@ def test_hue_and_saturation_match_colorsys(seed):
     turn, gain = rng.uniform(-0.5, 0.5), rng.uniform(0.8, 1.2)
     hsv = [colorsys.rgb_to_hsv(*colour) for colour in rgb.tolist()]
     expected = [colorsys.hsv_to_rgb((h + turn) % 1, min(s * gain, 1), v) for h, s, v in hsv]
-    changed = AUGMENTATIONS["hue_saturation"](rgb, rgb, np.random.default_rng(seed))
+    changed = RECOLOURINGS["hue_saturation"](rgb, rgb, np.random.default_rng(seed))
     np.testing.assert_allclose(changed, expected, atol=1e-5)

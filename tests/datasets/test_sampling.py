@@ -188,3 +188,12 @@ def test_the_work_of_covering_grows_linearly(monkeypatch):
         return sum(measured) / count
 
     assert distances_a_point(64_000) < 1.5 * distances_a_point(4_000)
+
+
+def test_fine_jitter_displaces_each_point_by_millimetres():
+    cloud = numbered(uniform(3000))
+    drawn = sample(cloud, voxel_size=1e-4, augmentations=["fine_jitter"])
+    noise = drawn.pos - cloud.xyz[drawn.labels]
+    assert noise.std(axis=0) == pytest.approx(0.005, rel=0.05)
+    assert np.ptp(noise, axis=0).max() <= 0.04 + 1e-6
+    assert np.array_equal(drawn.features[:, :3], drawn.pos)

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fullpoint_core.errors import InputError
-from fullpoint_datasets.text_rows import _parse_clean, format_rows, read_rows
+from fullpoint_datasets.text_rows import _parse_clean, format_rows, parse_table, read_rows
 
 CLEAN = b"-0.870 -0.039 2.674 221 211 175\n10.500 0.000 3.048 0 255 7\n"
 S3DIS_ROWS = 6, 2**62, ord("\t"), 3
@@ -105,3 +105,33 @@ def test_the_compiled_parser_accepts_nothing_that_float_reads_otherwise(middle):
 def test_rows_are_written_as_s3dis_writes_them():
     rows = np.array(ROWS)
     assert format_rows(rows[:, :3], rows[:, 3:].astype(np.uint8)) == CLEAN
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        b"1,-2.5,3\n4,5,0.001\n",
+        b"1 -2.5\t3 \r\n\r\n4 5 0.001",
+        b"\xef\xbb\xbf1, -2.5, 3\n4, 5, 1e-3\n",
+        b"+1;-2.5;3\r;;\r4;5;.001\r",
+    ],
+)
+def test_tables_in_any_spelling(data):
+    assert parse_table(data, "a.txt", "x y z").tolist() == [[1, -2.5, 3], [4, 5, 0.001]]
+    assert parse_table(data + b"\nnot read", "a.txt", "x y z", most_rows=1).tolist() == [[1, -2.5, 3]]
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        (b"\n", "has no rows of x y z"),
+        (b"1 2 3\n\n1 2\n", "line 3, is '1 2'"),
+        (b"1 2 3\n1 nan 3\n", "line 2, is '1 nan 3'"),
+        (b"1,5;2,5;3,5\n", "line 1, .* with decimal points"),
+        (b"1 2 \xff\n", "line 1"),
+        ("1 2 3".encode("utf-16"), "UTF-16"),
+    ],
+)
+def test_one_bad_row_refuses_a_table(data, message):
+    with pytest.raises(InputError, match=message):
+        parse_table(data, "a.txt", "x y z")

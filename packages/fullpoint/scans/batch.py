@@ -8,7 +8,7 @@ from pathlib import Path
 from fullpoint_core.errors import InputError, file_error_text
 from fullpoint_datasets.formats.files import READABLE, find_scans
 from fullpoint_datasets.prepared import Kind
-from fullpoint_datasets.s3dis import GENERATED_MARK
+from fullpoint_datasets.sources import GENERATED_MARK
 
 
 def scans_at(path: Path) -> list[Path]:

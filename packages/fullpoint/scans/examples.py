@@ -10,7 +10,8 @@ from fullpoint_datasets.cloud import Cloud
 from fullpoint_datasets.folders import replacing
 from fullpoint_datasets.formats.files import write
 from fullpoint_datasets.generated.rooms import ROOM_ORDER, check_spacing, scan_room
-from fullpoint_datasets.s3dis import CLASSES, GENERATED_MARK
+from fullpoint_datasets.s3dis import CLASSES
+from fullpoint_datasets.sources import GENERATED_MARK
 
 _TEST_ROOMS = 2
 
