@@ -96,11 +96,25 @@ def predict(
     model: ModelFolder,
     scans: Annotated[list[Path], Argument(help="Scans, or folders of them.")],
     out: Annotated[
-        Path, Option(metavar="FILE_OR_FOLDER", help="A .las, .laz, .ply, .pcd or .csv, or a folder.")
-    ],
+        Path | None,
+        Option(
+            metavar="FILE_OR_FOLDER",
+            help="A .las, .laz, .ply, .pcd or .csv; for boxes a .json, or KITTI's .txt; or a folder.",
+        ),
+    ] = None,
     set_classification: Annotated[
         bool, Option("--set-classification", help="Also put the labels in the classification field.")
     ] = False,
+    threshold: Annotated[
+        float | None, Option(metavar="SCORE", help="Detectors: the least score of a box that is written.")
+    ] = None,
+    format: Annotated[
+        str | None, Option(metavar="NAME", help="Detectors: json, or kitti for the benchmark's text.")
+    ] = None,
+    calibration: Calibration = None,
+    category: Annotated[
+        str | None, Option(metavar="NAME", help="Models of parts: what kind of object the scans show.")
+    ] = None,
     overwrite: Annotated[
         bool, Option("--overwrite", help="Replace earlier outputs. Never another file.")
     ] = False,
@@ -108,19 +122,12 @@ def predict(
     force: Force = False,
     device: Device = "auto",
 ) -> None:
-    """Copy scans, with a prediction and a confidence for every point."""
-    from fullpoint.models import load
-    from fullpoint.scans.labelling import destinations, label_files
+    """Label every point of scans. Models of other tasks give boxes, categories, normals or parts."""
+    options = dict(locals())
+    from fullpoint.scans.predicting import predict_files
+    from fullpoint.scans.request import Request
 
-    targets = destinations(scans, out)
-    label_files(
-        load(model, device=device),
-        targets,
-        set_classification=set_classification,
-        overwrite=overwrite,
-        units=units,
-        force=force,
-    )
+    predict_files(Request(**options))
 
 
 @app.command()
@@ -135,8 +142,9 @@ def evaluate(
 ) -> None:
     """Score a model on every point of labelled scans."""
     from fullpoint.models import load
-    from fullpoint.scans.evaluation import evaluate_files
+    from fullpoint.scans.evaluation import check_labels_points, evaluate_files
 
+    check_labels_points(model)
     evaluate_files(load(model, device=device), folder, as_json=json, labels=labels, units=units, force=force)
 
 

@@ -72,13 +72,9 @@ def read_boxes(path: Path, scan: Path, calibration: Path | None) -> BoxFile:
     return BoxFile(scan.name, (), boxes_from(camera.boxes_of(objects), labels, scores))
 
 
-def holds_found_boxes(path: Path) -> bool:
-    """Whether a file is a detector's output. Labels are not, and nor is a file that cannot be read."""
-    try:
-        _FORMAT.read_json(path, BoxFile) if path.suffix.lower() == JSON else read_results(path)
-    except InputError:
-        return False
-    return True
+def read_found(path: Path) -> object:
+    """A detector's output in either format. Labels, which have no scores, are refused."""
+    return _FORMAT.read_json(path, BoxFile) if path.suffix.lower() == JSON else read_results(path)
 
 
 def camera_of(scan: Path, calibration: Path | None) -> Camera | None:

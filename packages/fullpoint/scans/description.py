@@ -67,15 +67,24 @@ def print_scores(title: str, result: Result) -> None:
 
 
 def _print_model(folder: Path, card: ModelCard) -> None:
-    record = card.training
+    record, task, preprocessing = card.training, card.architecture.task, card.preprocessing
+    if task == "segmentation":
+        classes = _listed(_class_text(code, name) for code, name in card.names_by_code.items())
+        facts = {"Classes": classes, "Ignored": _listed(card.labelling.ignored)}
+        inputs = _preprocessing_facts(preprocessing)
+    else:
+        parts = [f"{name} ({len(codes)})" for name, codes in card.labelling.categories.items()]
+        facts = {"Parts of": _listed(parts)} if parts else {"Classes": _listed(card.classes)}
+        inputs = {"Inputs": _listed(preprocessing.inputs.names) or "position"}
+    data = record.data if record.data == "own" else f"{record.data} {record.experiment.dataset}"
     _print_facts(
         str(folder),
         {
+            "Task": task,
             "Network": f"{_network_text(record.experiment)}, {record.parameters:,} parameters",
-            "Classes": _listed(_class_text(code, name) for code, name in card.names_by_code.items()),
-            "Ignored": _listed(card.labelling.ignored),
-            **_preprocessing_facts(card.preprocessing),
-            "Training": f"{record.steps:,} steps on {record.trained_points:,} points of {record.data} data",
+            **({} if task == "normals" else facts),
+            **inputs,
+            "Training": f"{record.steps:,} steps on {record.trained_points:,} points of {data} data",
         },
     )
 
@@ -115,6 +124,8 @@ def _preprocessing_facts(preprocessing: Preprocessing) -> dict[str, str | None]:
 
 def _network_text(experiment: Experiment) -> str:
     parts = [experiment.network, *(name for name, size in SIZES.items() if size == experiment.options)]
+    if backbone := experiment.options.get("backbone"):
+        parts[0] += f" on {backbone}"
     return ", ".join([*parts, "from an earlier model"] if experiment.start_from else parts)
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from fullpoint.model_folder import read_card
 from fullpoint.prediction import Model
 from fullpoint.results import FORMAT, Result
 from fullpoint.scans.batch import Failures, kind_of, scans_at
@@ -29,6 +30,14 @@ from fullpoint_datasets.formats.files import Scan, find_field, open_scan
 from fullpoint_evaluation.scores import segmentation_scores
 
 Pairs = Counter[tuple[int, int]]  # points by true and predicted code
+
+
+def check_labels_points(folder: Path) -> None:
+    if (task := read_card(folder).architecture.task) != "segmentation":
+        raise InputError(
+            f"{folder} is a model for {task}, and `evaluate` scores segmentation only. The pipeline scores it "
+            "on its benchmark, and `fullpoint score kitti` scores KITTI's result files."
+        )
 
 
 def evaluate_files(

@@ -1,8 +1,7 @@
 """`fullpoint predict`: scans in, and the same scans out with two more fields."""
 
-import re
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
@@ -12,14 +11,12 @@ from numpy.typing import DTypeLike
 
 from fullpoint.prediction import Model
 from fullpoint.progress import progress_report
-from fullpoint.scans.batch import Failures, scans_at
-from fullpoint.scans.outputs import ADDED_FIELDS, holds_output, names_for_originals
+from fullpoint.scans.destinations import COPIES, write_each
+from fullpoint.scans.outputs import ADDED_FIELDS, names_for_originals
 from fullpoint.units import check_units
 from fullpoint_core.errors import InputError
 from fullpoint_datasets.cloud import IGNORE
 from fullpoint_datasets.formats.files import (
-    READABLE,
-    WRITABLE,
     Scan,
     find_field,
     highest_class_code,
@@ -27,35 +24,6 @@ from fullpoint_datasets.formats.files import (
     write_with_fields,
 )
 from fullpoint_datasets.spill import spill_in
-
-# For formats that are only read: it keeps every field, and points that are not finite.
-_FALLBACK_SUFFIX = ".ply"
-_LIKE_A_FORMAT = re.compile(r"\.[a-z]{2,4}", re.IGNORECASE)  # a mistyped .lsa, but not a folder run.v2
-
-
-def destinations(sources: Sequence[Path], out: Path) -> dict[Path, Path]:
-    """Where each scan's labelled copy goes. A folder's layout is kept."""
-    named_as_file = out.suffix.lower() in READABLE or _LIKE_A_FORMAT.fullmatch(out.suffix)
-    to_file = not out.is_dir() and (named_as_file or out.exists())
-    targets = {}
-    for source in sources:
-        for path in scans_at(source):
-            if source.is_dir() and _lies_below(out, source) and _lies_below(path, out) and holds_output(path):
-                continue
-            target = out / (path.relative_to(source) if source.is_dir() else path.name)
-            suffix = target.suffix if target.suffix.lower() in WRITABLE else _FALLBACK_SUFFIX
-            targets[path] = out if to_file else target.with_suffix(suffix)
-    if not targets:
-        raise InputError(f"Every scan is an earlier output in {out}. Choose another --out.")
-    if to_file and len(targets) > 1:
-        raise InputError(f"There are {len(targets)} scans, and {out} is one file. Give --out a folder.")
-    if to_file and out.suffix.lower() not in WRITABLE:
-        raise InputError(
-            f"{out} is in no format that can be written. Use one of {', '.join(WRITABLE)}, "
-            "or make the folder first."
-        )
-    _refuse_clashes(targets)
-    return targets
 
 
 def label_files(
@@ -68,14 +36,12 @@ def label_files(
     force: bool = False,
 ) -> None:
     check_units(units)
-    failures = Failures(len(targets))
-    for path, target in targets.items():
-        with failures.noted():
-            _check_replaceable(target, overwrite)
-            target.parent.mkdir(parents=True, exist_ok=True)
-            with spill_in(target.parent) as spill:
-                _label_file(model, open_scan(path, spill), target, set_classification, units, force)
-    failures.raise_if_any()
+
+    def write(path: Path, target: Path) -> None:
+        with spill_in(target.parent) as spill:
+            _label_file(model, open_scan(path, spill), target, set_classification, units, force)
+
+    write_each(targets, COPIES, overwrite, write)
 
 
 @contextmanager
@@ -83,15 +49,6 @@ def labelling_progress(scan: Scan) -> Iterator[Callable[[float], None]]:
     """A bar in points, to be told the share that is done."""
     with progress_report(f"Labelling {scan.path.name}", scan.points) as progress:
         yield lambda share: progress.reach(round(share * scan.points))
-
-
-def _check_replaceable(target: Path, overwrite: bool) -> None:
-    if not target.exists():
-        return
-    if target.stat().st_size and not holds_output(target):
-        raise InputError(f"{target} is not from `predict`, so it is never replaced. Choose another --out.")
-    if not overwrite:
-        raise InputError(f"{target} exists already. Use --overwrite to replace it.")
 
 
 def _label_file(
@@ -155,22 +112,3 @@ def _predict_to_disk(
 def _array_on_disk(length: int, kind: DTypeLike, folder: Path) -> np.ndarray:
     with tempfile.TemporaryFile(dir=folder) as file:  # the map keeps it until it is dropped
         return np.memmap(file, kind, "w+", shape=max(length, 1))[:length]
-
-
-def _lies_below(path: Path, folder: Path) -> bool:
-    return folder.resolve() in path.resolve().parents
-
-
-def _refuse_clashes(targets: Mapping[Path, Path]) -> None:
-    inputs = {_identity(path) for path in targets}
-    sources: dict[Path, Path] = {}
-    for path, target in targets.items():
-        if target.exists() and _identity(target) in inputs:
-            raise InputError(f"{target} is an input, and inputs are never replaced. Choose another --out.")
-        if (other := sources.setdefault(target, path)) != path:
-            raise InputError(f"{other} and {path} would both become {target}. Label them one at a time.")
-
-
-def _identity(path: Path) -> tuple[int, int] | None:
-    """The same for every name of a file: links, and other letter cases."""
-    return (path.stat().st_dev, path.stat().st_ino) if path.exists() else None

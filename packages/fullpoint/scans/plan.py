@@ -118,7 +118,13 @@ def make_plan(wishes: Wishes) -> Plan:
 
 def _network(wishes: Wishes, base: ModelCard | None, on_cpu: bool) -> tuple[str, dict[str, Any]]:
     if base:
-        return base.architecture.network, base.architecture.options
+        design = base.architecture
+        if design.task != "segmentation" or design.network not in NETWORKS:
+            raise InputError(
+                f"{wishes.start_from} is a {design.network} for {design.task}. --start-from takes a "
+                f"segmentation model of {' or '.join(NETWORKS)}."
+            )
+        return design.network, design.options
     network, size = wishes.network or "fptransformer", wishes.size or ("small" if on_cpu else "full")
     for option, choice, known in ("--network", network, NETWORKS), ("--size", size, SIZES):
         if choice not in known:
