@@ -35,8 +35,8 @@ Pairs = Counter[tuple[int, int]]  # points by true and predicted code
 def check_labels_points(folder: Path) -> None:
     if (task := read_card(folder).architecture.task) != "segmentation":
         raise InputError(
-            f"{folder} is a model for {task}, and `evaluate` scores segmentation only. The pipeline scores it "
-            "on its benchmark, and `fullpoint score kitti` scores KITTI's result files."
+            f"{folder} is a model for {task}, and `evaluate` scores segmentation only. The pipeline scores "
+            "it on its benchmark, and `fullpoint score kitti` scores KITTI's result files."
         )
 
 
