@@ -88,7 +88,7 @@ def _check_replaceable(target: Path, kind: Output, overwrite: bool) -> None:
     if not target.exists():
         return
     if target.stat().st_size and not kind.is_earlier(target):
-        raise InputError(f"{target} is not from `predict`, so it is never replaced. Choose another --out.")
+        raise InputError(f"{target} may be an original, so it is never replaced. Choose another --out.")
     if not overwrite:
         raise InputError(f"{target} exists already. Use --overwrite to replace it.")
 
