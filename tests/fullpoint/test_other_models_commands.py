@@ -61,7 +61,14 @@ def room_detector(untrained):
 @pytest.fixture
 def road_detector(untrained):
     inputs = Inputs(position=False, colour=False, fields=(ScaledField("reflectance", 0, 1),))
-    return untrained("detection", kitti.CLASSES, "pointrcnn", "kitti", inputs, **roads.OPTIONS)
+    return untrained(
+        "detection",
+        kitti.CLASSES,
+        "pointrcnn",
+        "kitti",
+        inputs,
+        **roads.options_of("pointrcnn", "fptransformer"),
+    )
 
 
 @pytest.fixture

@@ -13,6 +13,7 @@ from fullpoint_core.errors import InputError
 from fullpoint_core.geometry.camera_boxes import UNLABELLED
 from fullpoint_datasets.formats.output import writing
 from fullpoint_datasets.kitti.camera import Camera, read_camera
+from fullpoint_datasets.kitti.layout import CLASSES
 from fullpoint_datasets.kitti.text import format_objects, read_labels, read_results
 
 JSON, KITTI = ".json", ".txt"
@@ -69,7 +70,7 @@ def read_boxes(path: Path, scan: Path, calibration: Path | None) -> BoxFile:
     if (camera := camera_of(scan, calibration)) is None:
         raise no_calibration(scan)
     labels, scores = objects["type"].tolist(), [score or None for score in objects["score"].tolist()]
-    return BoxFile(scan.name, (), boxes_from(camera.boxes_of(objects), labels, scores))
+    return BoxFile(scan.name, CLASSES, boxes_from(camera.boxes_of(objects), labels, scores))
 
 
 def read_found(path: Path) -> object:
