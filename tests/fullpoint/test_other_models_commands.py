@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from fullpoint.driving import DrivingDetector
 
 import fullpoint as fp
+from fullpoint.driving import DrivingDetector
 from fullpoint.model_folder import Architecture, Labelling, ModelCard, Preprocessing, save_model
 from fullpoint.settings import Experiment, Recipe, TrainingRecord
 from fullpoint_core.geometry.boxes import Detections
@@ -24,15 +24,13 @@ MAP_ORIGIN = np.array([583_000, 4_485_000, 210])
 
 @pytest.fixture
 def untrained(tmp_path):
-    def save(task, classes, network="pointnet2", dataset="shapes", inputs=None, categories=None, **options):
+    def save(
+        task, classes, network="fptransformer", dataset="shapes", inputs=None, categories=None, **options
+    ):
         inputs = inputs or Inputs(colour=False)
-        design = {
-            "network": network,
-            "task": task,
-            "options": options or {"width_factor": 0.25, "counts": [32, 8]},
-        }
-        if categories:
-            design["options"]["categories"] = len(categories)
+        options = options or {"widths": [16, 32], "depths": [1, 1], "neighbours": [8, 8]}
+        options |= {"categories": len(categories)} if categories else {}
+        design = {"network": network, "task": task, "options": options}
         recipe = Recipe(optimizer="adam", learning_rate=1, crop_points=256)
         experiment = Experiment(
             name=task, budget="smoke", dataset=dataset, test="val", recipe=recipe, **design
