@@ -9,6 +9,7 @@ SUITES = (
     "network",
     "classifiers",
     "convolution",
+    "boxes",
     "detection",
     "data",
     "stages",
