@@ -1,4 +1,7 @@
-"""The device and precision that `auto` stands for."""
+"""The device and precision that `auto` stands for, and what to say when memory runs out."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
 
@@ -23,3 +26,14 @@ def choose_device(name: str = "auto") -> torch.device:
 
 def choose_precision(name: Precision, device: torch.device) -> Precision:
     return default_precision(device) if name == "auto" else name
+
+
+@contextmanager
+def naming_the_cure_for_memory(cure: str) -> Iterator[None]:
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        # On the CPU, torch has no error class for it. A loader worker's error arrives as its text.
+        if isinstance(error, MemoryError | torch.OutOfMemoryError) or "can't allocate memory" in str(error):
+            raise InputError(f"Out of memory. {cure}.") from error
+        raise

@@ -86,11 +86,13 @@ class ModelCard:
         return dict(zip(self.labelling.codes, self.classes, strict=True))
 
 
-def save_model(folder: Path, card: ModelCard, network: torch.nn.Module) -> None:
+def save_model(folder: Path, card: ModelCard, weights: Mapping[str, torch.Tensor]) -> None:
     # The card goes first and comes back last, so that it never describes other weights.
     (folder / CARD_FILE).unlink(missing_ok=True)
     with replacing_file(folder / WEIGHTS_FILE) as temporary:
-        temporary.write_bytes(safetensors.torch.save(network.state_dict()))
+        temporary.write_bytes(
+            safetensors.torch.save({name: values.contiguous() for name, values in weights.items()})
+        )
     FORMAT.write_json(folder / CARD_FILE, card)
 
 
@@ -106,9 +108,20 @@ def read_model(folder: Path, options: Mapping[str, Any] | None = None) -> tuple[
         raise InputError(f"A trained model cannot change {unknown[0]}, only {' or '.join(_FREE_OPTIONS)}.")
     network = replace(card.architecture, options={**card.architecture.options, **(options or {})}).build()
     try:
-        network.load_state_dict(safetensors.torch.load_file(folder / WEIGHTS_FILE))
-    except (OSError, RuntimeError, safetensors.SafetensorError) as error:
-        raise InputError(
-            f"{folder / WEIGHTS_FILE} is missing, damaged or from another model. Copy the folder again."
-        ) from error
+        network.load_state_dict(read_weights(folder))
+    except RuntimeError as error:
+        raise _bad_weights(folder) from error
     return card, network.eval()
+
+
+def read_weights(folder: Path) -> dict[str, torch.Tensor]:
+    try:
+        return safetensors.torch.load_file(folder / WEIGHTS_FILE)
+    except (OSError, safetensors.SafetensorError) as error:
+        raise _bad_weights(folder) from error
+
+
+def _bad_weights(folder: Path) -> InputError:
+    return InputError(
+        f"{folder / WEIGHTS_FILE} is missing, damaged or from another model. Copy the folder again."
+    )

@@ -14,6 +14,7 @@ from fullpoint_datasets.blending import Crop, blended_crops
 from fullpoint_datasets.cloud import Cloud
 from fullpoint_datasets.ground import heights_above_ground
 from fullpoint_datasets.inputs import HEIGHT
+from fullpoint_datasets.perturbations import perturb
 from fullpoint_datasets.sampling import fragments
 from fullpoint_datasets.spill import Spill
 from fullpoint_datasets.tiles import BLOCK_VOXELS, TileStore
@@ -42,14 +43,15 @@ class ScenePredictor:
         self.precision = choose_precision(precision, self.device)
         self.network = network.to(self.device).eval()
 
-    def by_fragments(self, cloud: Cloud) -> np.ndarray:
+    def by_fragments(self, cloud: Cloud, perturbation: str | None = None) -> np.ndarray:
         """(N, classes) logits by the benchmarks' protocol, which passes every point through the network."""
         voxel_size, crop_points = self.preprocessing.voxel_size, self.preprocessing.crop_points
         if self.preprocessing.inputs.height:
             heights = heights_above_ground(cloud.xyz - cloud.xyz.min(axis=0), voxel_size)
             cloud = Cloud(cloud.xyz, cloud.rgb, cloud.fields | {HEIGHT: heights})
         pieces = fragments(cloud.xyz, voxel_size=voxel_size, max_points=crop_points)
-        return _mean(self._sums(cloud, (Crop(piece, np.ones(len(piece), np.float32)) for piece in pieces)))
+        crops = (Crop(piece, np.ones(len(piece), np.float32)) for piece in pieces)
+        return _mean(self._sums(cloud, crops, perturbation))
 
     def by_tiles(
         self, chunks: Iterable[Cloud], corner: np.ndarray, spill: Spill, report: Callable[[float], None]
@@ -104,13 +106,18 @@ class ScenePredictor:
             yield tile.numbers[reached], sums.half().numpy().take(tile.of_number[reached], axis=0)
 
     @torch.no_grad()
-    def _sums(self, cloud: Cloud, crops: Iterable[Crop]) -> torch.Tensor:
+    def _sums(self, cloud: Cloud, crops: Iterable[Crop], perturbation: str | None = None) -> torch.Tensor:
         """(N, classes + 1): the weighted logits, and then the weights."""
         total = torch.zeros(len(cloud), self.classes + 1)
         limit = POINTS_PER_PASS_ON_CPU if self.device.type == "cpu" else POINTS_PER_PASS_ON_GPU
         for group in _groups_of_at_most(limit, crops):
             parts = (cloud.take(crop.indices) for crop in group)
             inputs = [self.preprocessing.inputs.of_crop(part.xyz, part.rgb, part.fields) for part in parts]
+            if perturbation:
+                for number, (crop, (pos, features)) in enumerate(zip(group, inputs, strict=True)):
+                    pos, rows = perturb(perturbation, pos, np.random.default_rng(crop.indices[:8]))
+                    inputs[number] = pos, self.preprocessing.inputs.moved(features[rows], pos)
+                    group[number] = Crop(crop.indices[rows], crop.weights[rows])
             clouds = PackedClouds.pack(*zip(*inputs, strict=True)).to(self.device)
             with torch.autocast(self.device.type, torch.bfloat16, enabled=self.precision == "bfloat16"):
                 logits = self.network(clouds.pos, clouds.features, clouds.batch)

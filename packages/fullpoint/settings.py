@@ -52,7 +52,7 @@ class Recipe:
     voxel_size: NonNegativeFloat = 0.0  # for segmentation
     crop_points: Count  # a crop is one sample: part of a room, a shape or a frame
     crops_per_step: Count = 1
-    crops_per_device: Count = 1  # these share batch-norm statistics; accumulation makes up the step
+    crops_per_device: Count = 1  # at most. They share batch-norm statistics; accumulation makes up the step
     augmentations: tuple[str, ...] = ()
     visits: Literal["equal", "by_size"] = "equal"  # how the crops are shared among the scenes
 
@@ -63,23 +63,10 @@ class Recipe:
             raise ValueError("final_rate should not be above learning_rate")
         if self.norm_halvings and self.norm_momentum is None:
             raise ValueError("norm_halvings should come with a norm_momentum")
-        if self.crops_per_step % self.crops_per_batch:
-            raise ValueError(
-                f"crops_per_step ({self.crops_per_step}) should be a multiple of "
-                f"crops_per_device ({self.crops_per_device})"
-            )
 
     @property
     def lengths(self) -> list[str]:
         return [name for name in ("points", "steps", "minutes") if getattr(self, name) is not None]
-
-    @property
-    def crops_per_batch(self) -> int:
-        return min(self.crops_per_step, self.crops_per_device)
-
-    @property
-    def batches_per_step(self) -> int:
-        return self.crops_per_step // self.crops_per_batch
 
 
 @dataclass(frozen=True, kw_only=True, config=CHECKED)

@@ -66,6 +66,10 @@ class Inputs:
         columns += [field.scaled(fields[field.name]) for field in self.fields]
         return pos, np.column_stack(columns).astype(np.float32, order="C", copy=False)
 
+    def moved(self, features: np.ndarray, pos: np.ndarray) -> np.ndarray:
+        """The features of the same points at other positions."""
+        return np.column_stack([pos, features[:, 3:]]) if self.position else features
+
 
 def positions_of(xyz: np.ndarray) -> np.ndarray:
     """(n, 3) float32 with the minimum corner at 0. Shifting first keeps map coordinates precise."""

@@ -3,7 +3,9 @@ from dataclasses import replace
 import pytest
 
 from fullpoint.tasks.rooms import Segmentation
-from fullpoint.training.batches import TrainingCrops, batch_loader
+from fullpoint.team import Team
+from fullpoint.training.batches import Share, TrainingCrops, batch_loader
+from fullpoint_core.errors import InputError
 from fullpoint_core.networks.transformer import create_model
 
 
@@ -19,7 +21,7 @@ def crops_of(experiment, data, scenes=None):
 
 
 def features_by_batch(crops, layout, first_step=0, workers=0):
-    loader = batch_loader(crops, layout, first_step=first_step, workers=workers)
+    loader = batch_loader(crops, layout, Share(crops, Team(), first_step), workers=workers)
     return [batch.clouds.features.numpy().tobytes() for batch in loader]
 
 
@@ -55,3 +57,20 @@ def test_a_budget_of_points_is_met_exactly(data, experiment, crop_points, crops_
     assert sum(sizes) == 40_001
     assert len(sizes) == crops.steps * crops_per_step
     assert 480 < min(sizes) <= max(sizes) <= crop_points
+
+
+@pytest.mark.parametrize("size", [1, 2, 3, 5, 16])
+def test_any_team_covers_each_step_once_with_every_crop_weighing_the_same(data, experiment, size):
+    crops = crops_of(experiment(points=None, steps=2, crops_per_step=16, crops_per_device=4), data)
+    shares = [Share(crops, Team(rank, size), first_step=1) for rank in range(size)]
+    assert sorted(number for share in shares for batch in share for number in batch) == list(range(16, 32))
+    assert len({len(share) for share in shares}) == 1
+    for share in shares:  # gradients are averaged over a batch, its process's batches and the processes
+        for batch, weight in zip(share, share.weights, strict=True):
+            assert len(batch) <= 4
+            assert weight / len(batch) / len(share) / size == pytest.approx(1 / 16)
+
+
+def test_more_processes_than_crops_are_refused(data, experiment):
+    with pytest.raises(InputError, match="2 processes cannot share a step of 1 crops"):
+        Share(crops_of(experiment(), data), Team(0, 2))

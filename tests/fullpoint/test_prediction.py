@@ -97,3 +97,16 @@ def test_a_damaged_model_folder_is_refused(trained_folder, tmp_path, damage, mes
     damage(shutil.copytree(trained_folder, tmp_path / "model"))
     with pytest.raises(InputError, match=message):
         fp.load(tmp_path / "model")
+
+
+def test_perturbations_reach_the_network_and_labels_follow_a_permutation(model, room, monkeypatch):
+    seen, forward = [], model.network.forward
+    monkeypatch.setattr(model.network, "forward", lambda *inputs: seen.append(inputs) or forward(*inputs))
+    plain = model.predictor.by_fragments(room).argmax(axis=1)
+    pos, features, _ = seen[0]
+    seen.clear()
+    model.predictor.by_fragments(room, "shifted_down")
+    torch.testing.assert_close(seen[0][0], pos - 0.2)
+    torch.testing.assert_close(seen[0][1], torch.cat([pos - 0.2, features[:, 3:]], 1))
+    # Sampling starts at another point, so the labels are close and not equal.
+    assert np.mean(model.predictor.by_fragments(room, "permuted").argmax(axis=1) == plain) > 0.8

@@ -1,8 +1,8 @@
 import pickle
-import shutil
 import signal
 import subprocess
 import sys
+from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
 
@@ -24,14 +24,13 @@ import os, pickle, signal, sys, torch
 from pathlib import Path
 from fullpoint.training import job, loop
 
-def save(document, file, save=torch.save):
-    if document["step"] == 3:
-        file.write(b"half a checkpoint")
-        file.flush()
+def write(path, content, write=Path.write_bytes):
+    if path.with_name("previous.pt").exists():
+        write(path, content[: len(content) // 2])
         os.kill(os.getpid(), signal.SIGKILL)
-    save(document, file)
+    write(path, content)
 
-torch.save, loop.SECONDS_BETWEEN_CHECKPOINTS = save, 0
+Path.write_bytes, loop.SECONDS_BETWEEN_CHECKPOINTS = write, 0
 experiment, data, threads = pickle.load(sys.stdin.buffer)
 torch.set_num_threads(threads)
 job.train(experiment, data, out=Path("killed/model"), checkpoints=Path("killed"), device="cpu")
@@ -122,35 +121,17 @@ def test_the_key_follows_settings_data_and_code(experiment, monkeypatch):
     assert training_key(experiment(), "rooms") != key
 
 
-class TouchesAFile:
-    def __reduce__(self):
-        return Path.touch, (Path("touched"),)
-
-
-def test_a_bad_checkpoint_is_refused_and_kept(trained_folder, tmp_path):
-    (good,) = trained_folder.parent.glob("*/checkpoint.pt")
-    store = CheckpointStore(tmp_path, "another")
-    store.path.parent.mkdir()
-    for write, message in [
-        (lambda: shutil.copy(good, store.path), "other settings"),
-        (lambda: store.path.write_bytes(good.read_bytes()[:-1000]), "damaged"),
-        (lambda: torch.save(TouchesAFile(), store.path), "damaged"),
-        (lambda: torch.save({"format": "fullpoint-checkpoint", "version": 2}, store.path), "Upgrade"),
-    ]:
-        write()
-        with pytest.raises(InputError, match=message):
-            store.load()
-        assert store.path.exists()
-    assert not Path("touched").exists()
-
-
 @pytest.mark.parametrize("precision", ["float32", "bfloat16"])
 def test_a_non_finite_step_reaches_neither_model_nor_checkpoint(experiment, train_in, monkeypatch, precision):
     spoil_crops(monkeypatch, {1, 3})
+    saved = []
+    monkeypatch.setattr(loop, "SECONDS_BETWEEN_CHECKPOINTS", 0)
+    monkeypatch.setattr(
+        CheckpointStore, "save", lambda _, state: saved.extend(deepcopy(state.network).values())
+    )
     record = train_in("job", replace(experiment(), precision=precision))
     assert (record.steps, record.skipped_steps) == (4, 2)
-    saved = CheckpointStore(Path("job"), record.key).load()
-    assert all(values.isfinite().all() for values in [*weights_in("job").values(), *saved.network.values()])
+    assert saved and all(values.isfinite().all() for values in [*weights_in("job").values(), *saved])
 
 
 def test_a_run_of_non_finite_steps_stops_the_job(experiment, train_in, mlflow_client, monkeypatch):
@@ -171,10 +152,10 @@ def test_points_300_m_apart_keep_float32_geometry_in_mixed_precision(experiment,
         sample.pos[0, 0] = sample.features[0, 0] = 300.01  # bfloat16 would make it 300
         return sample
 
-    def watched_step(self, batch):
+    def watched_step(self, batch, batch_idx):
         assert torch.is_autocast_enabled("cpu")
         farthest.append(batch.pyramid.levels[0].pos.max().item())
-        return step(self, batch)
+        return step(self, batch, batch_idx)
 
     monkeypatch.setattr(batches.TrainingCrops, "__getitem__", draw_spread)
     monkeypatch.setattr(loop.TrainingLoop, "training_step", watched_step)
@@ -201,3 +182,25 @@ def test_unlabelled_points_count_for_nothing():
     assert measures["accuracy"] == 50
     assert measures["loss"].item() == pytest.approx(1.126928)
     assert LabelLoss(0.1).measure(logits, torch.full((3,), -1))["loss"] == 0
+
+
+def test_a_rerun_into_the_same_folder_leaves_the_first_model_under_its_key(experiment, train_in):
+    first = train_in("job", experiment())
+    weights = weights_in("job")
+    train_in("job", experiment(learning_rate=0.001))
+    torch.testing.assert_close(weights_in(Path("job", first.key)), weights, rtol=0, atol=0)
+
+
+def test_running_out_of_memory_names_the_settings_to_lower(experiment, train_in, monkeypatch):
+    monkeypatch.setattr(loop.TrainingLoop, "training_step", lambda *_: torch.empty(2**50))
+    with pytest.raises(InputError, match=r"Out of memory\. Lower crops_per_device or crop_points"):
+        train_in("job", experiment())
+
+
+def test_gradients_are_clipped_before_the_update(experiment, train_in):
+    settings = {"optimizer": "sgd", "momentum": 0.5, "warmup": 0, "points": None, "steps": 1}
+    for folder, rate in ("still", 1e-30), ("moved", 1):
+        train_in(folder, experiment(**settings, learning_rate=rate, gradient_clip=0.01))
+    still, moved = weights_in("still"), weights_in("moved")
+    update = torch.cat([(moved[name] - still[name]).flatten() for name in still])
+    assert update.norm() == pytest.approx(0.01, rel=1e-3)

@@ -3,12 +3,16 @@
 from collections.abc import Sequence
 from typing import Any
 
+from fullpoint.hardware import naming_the_cure_for_memory
 from fullpoint.models import TrainedModel
 from fullpoint.progress import progress_report
 from fullpoint.scoring.base import PLAIN, Scorer
 from fullpoint.tasks import class_of
+from fullpoint.team import current_team
 from fullpoint_core.errors import InputError
 from fullpoint_evaluation.scores import Scores
+
+_LESS_MEMORY = "Close other programs, set device to cpu, or train with fewer crop_points"
 
 
 def score(
@@ -39,10 +43,15 @@ def score(
 
 
 def _under(condition: str, scorer: Scorer, scenes: Sequence[Any], title: str) -> Scores:
-    outcomes = []
-    with progress_report(title, len(scenes)) as progress:
-        for start in range(0, len(scenes), scorer.group_size):
-            group = scenes[start : start + scorer.group_size]
+    """Processes take the groups in turn. Those are the same for any team, so the result is too."""
+    team, size = current_team(), scorer.group_size
+    groups = [scenes[start : start + size] for start in range(0, len(scenes), size)]
+    own, outcomes = groups[team.rank :: team.size], []
+    with progress_report(title, len(own)) as progress, naming_the_cure_for_memory(_LESS_MEMORY):
+        for group in own:
             outcomes.append(scorer.judge(group, condition))
-            progress.reach(start + len(group))
-    return scorer.summarise(outcomes)
+            progress.advance()
+    shares = team.gathered(outcomes)
+    return scorer.summarise(
+        [shares[number % team.size][number // team.size] for number in range(len(groups))]
+    )

@@ -8,9 +8,10 @@ import torch
 
 from fullpoint.scoring.base import Scorer
 from fullpoint.shapes import SHAPES_PER_PASS
+from fullpoint_datasets.perturbations import PERTURBATIONS, perturb
 from fullpoint_datasets.prepared_shapes import ShapeInfo
 from fullpoint_datasets.shape_sampling import fixed_shape, votes
-from fullpoint_datasets.shapes import Shape
+from fullpoint_datasets.shapes import Shape, generator_for
 from fullpoint_evaluation.confusion import confusion_matrix
 from fullpoint_evaluation.normals import normal_errors, normal_scores, plane_fit
 from fullpoint_evaluation.parts import part_scores, shape_iou
@@ -26,23 +27,30 @@ class ShapeScorer(Scorer):
     def points(self) -> int:
         return self.model.card.preprocessing.crop_points
 
-    def shapes(self, scenes: Sequence[ShapeInfo], points: int | None = None) -> list[Shape]:
-        return [fixed_shape(self.data, scene, points=points or self.points) for scene in scenes]
+    def shapes(self, scenes: Sequence[ShapeInfo]) -> list[Shape]:
+        return [fixed_shape(self.data, scene, points=self.points) for scene in scenes]
 
 
 class ClassificationScorer(ShapeScorer):
-    probes: ClassVar[Mapping[str, Sequence[str]]] = {"voting": ["voting"], "density": list(_DENSITIES)}
+    probes: ClassVar[Mapping[str, Sequence[str]]] = {
+        "voting": ["voting"],
+        "density": list(_DENSITIES),
+        "perturbations": list(PERTURBATIONS),
+    }
 
     def judge(self, scenes: Sequence[ShapeInfo], condition: str) -> np.ndarray:
-        if condition == "voting":
-            rounds = list(
-                zip(*(votes(self.data, scene, points=self.points) for scene in scenes), strict=True)
-            )
-        else:
-            rounds = [tuple(self.shapes(scenes, _DENSITIES.get(condition)))]
-        shares = [self.model.outputs_of([shape.xyz for shape in shapes]).softmax(1) for shapes in rounds]
+        rounds = zip(*(self._views(scene, condition) for scene in scenes), strict=True)
+        shares = [self.model.outputs_of(views).softmax(1) for views in rounds]
         truth = np.array([scene.category for scene in scenes])
         return confusion_matrix(truth, torch.stack(shares).sum(0).argmax(1).numpy(), len(self.model.classes))
+
+    def _views(self, scene: ShapeInfo, condition: str) -> list[np.ndarray]:
+        if condition == "voting":
+            return [view.xyz for view in votes(self.data, scene, points=self.points)]
+        xyz = fixed_shape(self.data, scene, points=_DENSITIES.get(condition, self.points)).xyz
+        if condition in _DENSITIES:
+            return [xyz]
+        return [perturb(condition, xyz, generator_for(scene.name, 0)).pos]
 
     def summarise(self, outcomes: Sequence[np.ndarray]) -> Scores:
         return classification_scores(np.sum(outcomes, axis=0), self.model.classes)

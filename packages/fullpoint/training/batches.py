@@ -6,8 +6,9 @@ workers, and a resumed run sees exactly the crops that it missed.
 
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache, partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,8 @@ import torch
 from torch.utils.data import DataLoader, Dataset
 
 from fullpoint.tasks.base import Task
+from fullpoint.team import Team
+from fullpoint_core.errors import InputError
 
 _ORDER_STREAM, _CROP_STREAM = 0, 1  # keep the two uses of the seed independent
 _ENDLESS = 10**9  # steps, for a run that the clock ends
@@ -84,13 +87,36 @@ def _repeated_by_size(scenes: Sequence[Any]) -> list[Any]:
     return [scene for scene in scenes for _ in range(max(1, round(scene.points / share)))]
 
 
+class Share:
+    """One process's batches. A step's crops are dealt as evenly as they go, whatever the team's size."""
+
+    def __init__(self, crops: TrainingCrops, team: Team, first_step: int = 0) -> None:
+        self.steps, self.total = range(first_step, crops.steps), crops.recipe.crops_per_step
+        batches = team.size * math.ceil(self.total / (team.size * crops.recipe.crops_per_device))
+        if batches > self.total:
+            raise InputError(
+                f"{team.size} processes cannot share a step of {self.total} crops in batches of at most "
+                f"{crops.recipe.crops_per_device}. Start a number of processes that divides crops_per_step."
+            )
+        ends = [self.total * number // batches for number in range(batches + 1)]
+        self.batches = [range(*pair) for pair in pairwise(ends)][team.rank :: team.size]  # of each step
+        self.weights = [len(batch) * batches / self.total for batch in self.batches]  # of their mean losses
+
+    def __len__(self) -> int:
+        return len(self.steps) * len(self.batches)
+
+    def __iter__(self) -> Iterator[list[int]]:
+        for step in self.steps:
+            for batch in self.batches:
+                yield [step * self.total + place for place in batch]
+
+
 def batch_loader(
-    crops: TrainingCrops, layout: Any, *, first_step: int, workers: int, pinned: bool = False
+    crops: TrainingCrops, layout: Any, share: Share, *, workers: int, pinned: bool = False
 ) -> DataLoader:
     return DataLoader(
         crops,
-        batch_size=crops.recipe.crops_per_batch,
-        sampler=range(first_step * crops.recipe.crops_per_step, len(crops)),
+        batch_sampler=share,
         collate_fn=partial(crops.task.collate, layout=layout),
         num_workers=workers,
         pin_memory=pinned,
@@ -99,6 +125,7 @@ def batch_loader(
 
 def default_workers(device: torch.device) -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores //= int(os.getenv("LOCAL_WORLD_SIZE", "1"))  # torchrun's processes share them
     if device.type == "cpu":
         return cores // 16  # on a small machine, a worker only takes a core from the network
-    return min(cores - 1, 12)
+    return max(0, min(cores - 1, 12))

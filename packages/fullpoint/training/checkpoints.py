@@ -1,16 +1,22 @@
-"""The state of a training run, kept under a key that no other run shares."""
+"""What a training run keeps, under a key that no other run shares: checkpoints, and at last its model."""
 
 import hashlib
+import io
 import json
 import pickle
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import torch
+from filelock import FileLock, Timeout
 
 from fullpoint.digests import training_digest
 from fullpoint.documents import Format
+from fullpoint.model_folder import CARD_FILE, ModelCard, read_weights, save_model
 from fullpoint.settings import Experiment
 from fullpoint_core.errors import InputError
 from fullpoint_datasets.formats.output import replacing_file
@@ -27,38 +33,83 @@ class Checkpoint:
     seconds: float
     network: dict[str, torch.Tensor]
     guard: dict[str, torch.Tensor]
-    optimizer: dict[str, Any] | None  # dropped at the last step: it is twice the size of the weights
-
-    @property
-    def finished(self) -> bool:
-        return self.optimizer is None
+    optimizer: dict[str, Any]
 
 
-@dataclass(frozen=True)
+class _Damaged(InputError):
+    pass
+
+
 class CheckpointStore:
-    root: Path
-    key: str
+    def __init__(self, root: Path, key: str) -> None:
+        self.key, self.folder = key, root / key
+        self.path, self.previous = self.folder / "checkpoint.pt", self.folder / "previous.pt"
+        self.model = self.folder / "model"
 
-    @property
-    def path(self) -> Path:
-        return self.root / self.key / "checkpoint.pt"
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        """A second job for the same run waits, and then finds it finished or carries it on."""
+        lock = FileLock(self.folder / "lock")
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            print(f"Waiting for the other job that is training in {self.folder}.", flush=True)
+            lock.acquire()
+        try:
+            yield
+        finally:
+            lock.release()
 
     def save(self, checkpoint: Checkpoint) -> None:
-        with replacing_file(self.path) as temporary, temporary.open("wb") as file:
-            torch.save(FORMAT.marked(vars(checkpoint)), file)
+        content = io.BytesIO()  # writing to a file, torch would hide a full disk behind an error of its own
+        torch.save(FORMAT.marked(vars(checkpoint)), content)
+        with replacing_file(self.path) as temporary:
+            temporary.write_bytes(content.getbuffer())
+            if self.path.exists():
+                self.path.replace(self.previous)
 
     def load(self) -> Checkpoint | None:
-        if not self.path.exists():
+        """The newest checkpoint that is whole."""
+        saved = [path for path in (self.path, self.previous) if path.exists()]
+        if not saved:
             return None
-        cure = f"Move {self.path.parent} away to train from the start."
         try:
-            document = torch.load(self.path, map_location="cpu", weights_only=True)
-        except (EOFError, OSError, RuntimeError, pickle.UnpicklingError) as error:
-            raise InputError(f"{self.path} is damaged. {cure}") from error
-        checkpoint = Checkpoint(**FORMAT.content_of(document, self.path))
-        if checkpoint.key != self.key:
-            raise InputError(f"{self.path} comes from other settings, data or code. {cure}")
+            return self._read(saved[0])
+        except _Damaged:
+            if len(saved) == 1:
+                raise
+        checkpoint = self._read(self.previous)
+        kept = self.path.replace(self.folder / "damaged.pt")
+        print(f"{self.path} is damaged, and was renamed {kept.name}. The one before it is whole.", flush=True)
         return checkpoint
+
+    def _read(self, path: Path) -> Checkpoint:
+        cure = f"Move {self.folder} away to train from the start."
+        try:
+            with zipfile.ZipFile(path) as archive:
+                if archive.testzip():  # torch does not look at the checksums
+                    raise zipfile.BadZipFile
+            document = torch.load(path, map_location="cpu", weights_only=True)
+            checkpoint = Checkpoint(**FORMAT.content_of(document, path))
+        except (EOFError, RuntimeError, TypeError, pickle.UnpicklingError, zipfile.BadZipFile) as error:
+            raise _Damaged(f"{path} is damaged. {cure}") from error
+        if checkpoint.key != self.key:
+            raise InputError(f"{path} comes from other settings, data or code. {cure}")
+        return checkpoint
+
+    @property
+    def is_finished(self) -> bool:
+        return (self.model / CARD_FILE).exists()
+
+    def finish(self, card: ModelCard, network: torch.nn.Module) -> None:
+        save_model(self.model, card, network.state_dict())
+        for path in self.path, self.previous:
+            path.unlink(missing_ok=True)
+
+    def hand_over(self, out: Path, card: ModelCard) -> None:
+        """Copy the finished model. The original stays, whatever later happens to `out`."""
+        with FileLock(self.folder.parent / "lock"):  # two runs aimed at one folder must not mix their files
+            save_model(out, card, read_weights(self.model))
 
 
 def training_key(experiment: Experiment, data_fingerprint: str) -> str:

@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor
 
+from fullpoint.team import current_team
+
 
 class FiniteGuard(torch.nn.Module):
     """Keeps NaN and infinity out of weights, optimiser state and batch-norm statistics.
@@ -37,6 +39,7 @@ class FiniteGuard(torch.nn.Module):
         finite = loss.isfinite() & norm.isfinite()
         for values in statistics:
             finite &= values.isfinite().all()
+        finite = current_team().all(finite)
 
         # The flag by which GradScaler makes a fused optimiser skip its update.
         optimizer.found_inf = (~finite).float()  # type: ignore[attr-defined]

@@ -2,23 +2,25 @@
 
 import time
 from collections.abc import Mapping
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from fullpoint.hardware import choose_device, choose_precision
-from fullpoint.model_folder import Labelling, ModelCard, Preprocessing, save_model
+from fullpoint.hardware import choose_device, choose_precision, naming_the_cure_for_memory
+from fullpoint.model_folder import Labelling, ModelCard, Preprocessing, read_card
 from fullpoint.progress import progress_report
 from fullpoint.settings import Experiment, TrainingRecord
 from fullpoint.tasks import class_of
 from fullpoint.tasks.base import Task
+from fullpoint.team import current_team
 from fullpoint.tracking import TrackedRun
-from fullpoint.training.batches import TrainingCrops, batch_loader, default_workers
-from fullpoint.training.checkpoints import CheckpointStore, training_key
-from fullpoint.training.loop import TrainingLoop
+from fullpoint.training.batches import Share, TrainingCrops, batch_loader, default_workers
+from fullpoint.training.checkpoints import Checkpoint, CheckpointStore, training_key
 from fullpoint.training.schedules import Allowance, BySteps, ByTime, Schedule
+from fullpoint_core.errors import InputError
 
 
 def train(
@@ -36,69 +38,106 @@ def train(
     """Train, or carry on from the checkpoint of the same settings, data and code, and write the model.
 
     Left out, the last four are a benchmark's: the task's inputs, classes numbered from 0, random weights,
-    and all of a recipe's minutes for this call.
+    and all of a recipe's minutes for this call. Every process of a team calls this.
     """
     allowance = allowance or Allowance(started=time.monotonic())
-    torch_device = choose_device(device)
-    experiment = replace(experiment, precision=choose_precision(experiment.precision, torch_device))
-    recipe = experiment.recipe
+    team, torch_device = current_team(), choose_device(device)
+    precision = team.agreed(choose_precision(experiment.precision, torch_device))
+    experiment = replace(experiment, precision=precision)
     task: Task = class_of("training", experiment)(experiment, data)
     if preprocessing:
         task.preprocessing = preprocessing
-    torch.manual_seed(experiment.seed)
-    network = task.new_network()
-    network.load_state_dict(first_weights or {}, strict=False)
+    if labelling:
+        task.labelling = labelling
+    key = training_key(experiment, f"{data.fingerprint} {task.preprocessing.inputs}")
+    if len(set(team.gathered(key))) > 1:
+        raise InputError("The machines differ in settings, data or code. Give them all the same project.")
+    store = CheckpointStore(checkpoints, key)
 
-    store = CheckpointStore(
-        checkpoints, training_key(experiment, f"{data.fingerprint} {task.preprocessing.inputs}")
+    with ExitStack() as stack:
+        run = None
+        if team.leads:
+            stack.enter_context(store.claimed())
+            run = stack.enter_context(TrackedRun.of_model(experiment, key, data.kind))
+        if team.agreed(store.is_finished):
+            print(f"Found the finished model in {store.model}.", flush=True)
+        else:
+            torch.manual_seed(experiment.seed)
+            network = task.new_network()
+            network.load_state_dict(first_weights or {}, strict=False)
+            cure = "Lower crops_per_device or crop_points, or set the network's option recompute"
+            with naming_the_cure_for_memory(cure):
+                last = _fit(network, task, store, run, torch_device, allowance)
+            if team.leads:
+                store.finish(_card(task, network, last), network)
+
+        card = None
+        if run:
+            card = read_card(store.model)  # which may have been trained under another name or budget
+            card = replace(
+                card, labelling=task.labelling, training=replace(card.training, experiment=experiment)
+            )
+            store.hand_over(out, card)
+            run.log(card.training.metrics())
+    shared = team.agreed(card)
+    assert shared
+    return shared
+
+
+def _fit(
+    network: Any,
+    task: Task,
+    store: CheckpointStore,
+    run: TrackedRun | None,
+    device: torch.device,
+    allowance: Allowance,
+) -> Checkpoint:
+    from fullpoint.training.loop import TrainingLoop  # Lightning takes seconds to import
+
+    team, experiment, recipe = current_team(), task.experiment, task.recipe
+    resumed = team.agreed(store.load() if team.leads else None)
+    if resumed:
+        print(f"Found step {resumed.step} in {store.folder}.", flush=True)
+        network.load_state_dict(resumed.network)
+    first_step, position = (resumed.step, resumed.position) if resumed else (0, 0)
+    crops = TrainingCrops(task)
+    schedule: Schedule = (
+        ByTime(recipe.minutes, allowance, position) if recipe.minutes else BySteps(crops.steps)
     )
-    state = store.load()
-    if state:
-        print(f"Found step {state.step} in {store.path}.", flush=True)
-        network.load_state_dict(state.network)
-
-    with TrackedRun.of_model(experiment, store.key, data.kind) as run:
-        if state is None or not state.finished:
-            crops = TrainingCrops(task)
-            first_step, position = (state.step, state.position) if state else (0, 0)
-            schedule: Schedule = (
-                ByTime(recipe.minutes, allowance, position) if recipe.minutes else BySteps(crops.steps)
-            )
-            loader = batch_loader(
-                crops,
-                network.layout,
-                first_step=first_step,
-                workers=default_workers(torch_device),
-                pinned=torch_device.type == "cuda",
-            )
-            title = f"Training {experiment.name} ({torch_device}, {experiment.precision})"
-            with progress_report(title, schedule.length, position) as progress:
-                state = TrainingLoop(
-                    network=network,
-                    task=task,
-                    schedule=schedule,
-                    store=store,
-                    resumed=state,
-                    run=run,
-                    progress=progress,
-                ).fit(loader, torch_device)
-
-        card = ModelCard(
-            architecture=task.architecture,
-            preprocessing=task.preprocessing,
-            classes=task.classes,
-            labelling=labelling or task.labelling,
-            training=TrainingRecord(
-                key=store.key,
-                experiment=experiment,
-                data=data.kind,
-                parameters=sum(weight.numel() for weight in network.parameters()),
-                trained_points=state.points,
-                steps=state.step,
-                skipped_steps=int(state.guard["skipped"]),
-                seconds=round(state.seconds, 3),
-            ),
+    share = Share(crops, team, first_step)
+    loader = batch_loader(
+        crops, network.layout, share, workers=default_workers(device), pinned=device.type == "cuda"
+    )
+    where = f"{team.size} × {device.type}" if team.joined else device
+    title = f"Training {experiment.name} ({where}, {experiment.precision})"
+    with progress_report(title, schedule.length, position) as progress:
+        loop = TrainingLoop(
+            network=network,
+            task=task,
+            share=share,
+            schedule=schedule,
+            store=store,
+            resumed=resumed,
+            run=run,
+            progress=progress,
         )
-        save_model(out, card, network)
-        run.log(card.training.metrics())
-    return card
+        return loop.fit(loader, device)
+
+
+def _card(task: Task, network: torch.nn.Module, last: Checkpoint) -> ModelCard:
+    return ModelCard(
+        architecture=task.architecture,
+        preprocessing=task.preprocessing,
+        classes=task.classes,
+        labelling=task.labelling,
+        training=TrainingRecord(
+            key=last.key,
+            experiment=task.experiment,
+            data=task.data.kind,
+            parameters=sum(weight.numel() for weight in network.parameters()),
+            trained_points=last.points,
+            steps=last.step,
+            skipped_steps=int(last.guard["skipped"]),
+            seconds=round(last.seconds, 3),
+        ),
+    )

@@ -20,7 +20,9 @@ from torch.utils.data import DataLoader
 
 from fullpoint.progress import ProgressReport
 from fullpoint.tasks.base import Batch, Task
+from fullpoint.team import current_team
 from fullpoint.tracking import TrackedRun
+from fullpoint.training.batches import Share
 from fullpoint.training.checkpoints import Checkpoint, CheckpointStore
 from fullpoint.training.guard import FiniteGuard
 from fullpoint.training.optimizers import create_optimizer, learning_rate_at, norm_momentum_at, set_rates
@@ -28,10 +30,22 @@ from fullpoint.training.replay import ReplayedStep
 from fullpoint.training.schedules import Schedule
 from fullpoint_core.errors import InputError
 
-SECONDS_BETWEEN_CHECKPOINTS = 60.0
+SECONDS_BETWEEN_CHECKPOINTS = 45.0  # with the step in hand and the writing, a kill loses under a minute
 MOST_SKIPS_IN_A_ROW = 20
 SETTLING_MOMENTUM = 0.03  # statistics that are about to be frozen should be the mean of many batches
 _NORMS = torch.nn.BatchNorm1d, torch.nn.BatchNorm2d
+
+
+class _Joined(LightningEnvironment):
+    """Tells Lightning of a team that exists already. To it, each process is a machine with one device."""
+
+    creates_processes_externally = True
+
+    def node_rank(self) -> int:
+        return current_team().rank
+
+    def local_rank(self) -> int:
+        return 0
 
 
 class TrainingLoop(lightning.LightningModule):
@@ -40,20 +54,23 @@ class TrainingLoop(lightning.LightningModule):
         *,
         network: torch.nn.Module,
         task: Task,
+        share: Share,
         schedule: Schedule,
         store: CheckpointStore,
         resumed: Checkpoint | None,
-        run: TrackedRun,
+        run: TrackedRun | None,  # only the leader has one
         progress: ProgressReport,
     ) -> None:
         super().__init__()
         self.network, self.task, self.recipe, self.schedule = network, task, task.recipe, schedule
         self.store, self.run, self.progress = store, run, progress
-        self.guard = FiniteGuard()
+        self.share, self.team, self.guard = share, current_team(), FiniteGuard()
+        self.batches_per_step = len(share.batches)
         self.step, self.position, self.points, self.earlier_seconds = 0, 0, 0, 0.0
         self.optimizer_state = None
         if resumed:
             self.step, self.points, self.earlier_seconds = resumed.step, resumed.points, resumed.seconds
+            self.points *= self.team.leads  # each process counts its own
             self.position, self.optimizer_state = resumed.position, resumed.optimizer
             self.guard.load_state_dict(resumed.guard)
 
@@ -75,12 +92,15 @@ class TrainingLoop(lightning.LightningModule):
             warnings.filterwarnings("ignore", module="lightning")
             trainer = lightning.Trainer(
                 accelerator=device.type,
-                devices=1 if device.index is None else [device.index],
+                devices=[_index_of(device)] if device.type == "cuda" else 1,
+                num_nodes=self.team.size,
+                strategy="ddp" if self.team.joined else "auto",
+                use_distributed_sampler=False,
                 precision="bf16-mixed" if self.task.experiment.precision == "bfloat16" else "32-true",
-                accumulate_grad_batches=self.recipe.batches_per_step,
+                accumulate_grad_batches=self.batches_per_step,
                 max_epochs=1,
                 barebones=True,
-                plugins=[LightningEnvironment()],  # one process, even inside a SLURM job of several tasks
+                plugins=[_Joined() if self.team.joined else LightningEnvironment()],
             )
             try:
                 trainer.fit(self, loader)
@@ -97,16 +117,15 @@ class TrainingLoop(lightning.LightningModule):
     def on_train_start(self) -> None:
         self.guard.watch(self.network)
         self.norms = [module for module in self.network.modules() if isinstance(module, _NORMS)]
-        steady = self.recipe.batches_per_step == 1 and not (
-            self.recipe.frozen_norms or self.recipe.norm_halvings
-        )
-        if self.device.type == "cuda" and self.task.static_steps and steady:
+        alone = self.batches_per_step == 1 and not self.team.joined
+        steady = not (self.recipe.frozen_norms or self.recipe.norm_halvings)
+        if self.device.type == "cuda" and self.task.static_steps and alone and steady:
             self.replayed = ReplayedStep(self.network, partial(self.task.measure, self.network))
         self.started = self.last_saved = time.monotonic()
 
     def on_train_batch_start(self, batch: Batch, batch_idx: int) -> None:
-        # Dropout and sampling then depend on the batch's number alone, so a resumed run repeats them.
-        number = self.step * self.recipe.batches_per_step + batch_idx % self.recipe.batches_per_step
+        # Dropout and sampling then depend on the batch's first crop alone, so a resumed run repeats them.
+        number = self.step * self.share.total + self.share.batches[batch_idx % self.batches_per_step].start
         seed = int(np.random.SeedSequence([self.task.experiment.seed, number]).generate_state(1)[0])
         torch.default_generator.manual_seed(seed)
         if self.device.type == "cuda":
@@ -125,12 +144,12 @@ class TrainingLoop(lightning.LightningModule):
     def transfer_batch_to_device(self, batch: Batch, device: torch.device, dataloader_idx: int) -> Batch:
         return batch.to(device, non_blocking=True)
 
-    def training_step(self, batch: Batch) -> Tensor:
+    def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
         measures = self.replayed(batch) if self.replayed else self.task.measure(self.network, batch)
         for name, value in measures.items():
             self.unread[name].append(value.detach())
         self.points += len(batch.clouds.pos)
-        return measures["loss"]
+        return measures["loss"] * self.share.weights[batch_idx % self.batches_per_step]
 
     def backward(self, loss: Tensor, *arguments: Any, **options: Any) -> None:
         if not self.replayed:
@@ -143,17 +162,18 @@ class TrainingLoop(lightning.LightningModule):
     def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
         set_rates(optimizer, self.position, self.schedule.length, self.recipe)
         self.rate = learning_rate_at(self.position, self.schedule.length, self.recipe)
-        loss = torch.stack(self.unread["loss"][-self.recipe.batches_per_step :]).sum()
+        loss = torch.stack(self.unread["loss"][-self.batches_per_step :]).sum()
         norm = self.guard.check(optimizer, loss)
         if self.recipe.gradient_clip:
             torch.nn.utils.clip_grads_with_norm_(self.network.parameters(), self.recipe.gradient_clip, norm)
 
     def on_train_batch_end(self, outputs: Any, batch: Batch, batch_idx: int) -> None:
-        if (batch_idx + 1) % self.recipe.batches_per_step:
+        if (batch_idx + 1) % self.batches_per_step:
             return
         self.step += 1
-        self.position = self.schedule.position_after(self.step)
-        checkpoint_due = self.finished or time.monotonic() - self.last_saved >= SECONDS_BETWEEN_CHECKPOINTS
+        overdue = time.monotonic() - self.last_saved >= SECONDS_BETWEEN_CHECKPOINTS
+        self.position, overdue = self.team.agreed((self.schedule.position_after(self.step), overdue))
+        checkpoint_due = self.finished or overdue
         if checkpoint_due or self.step % self.steps_between_readings == 0:
             self.read_measures()
         if checkpoint_due:
@@ -162,7 +182,8 @@ class TrainingLoop(lightning.LightningModule):
         self.trainer.should_stop = self.finished
 
     def read_measures(self) -> None:
-        means = {name: finite_mean(torch.stack(values)) for name, values in self.unread.items()}
+        read = self.team.gathered({name: torch.stack(values).cpu() for name, values in self.unread.items()})
+        means = {name: finite_mean(torch.cat([one[name] for one in read])) for name in self.unread}
         self.unread.clear()
         self.note = ", ".join(f"{name} {value:.3g}" for name, value in means.items())
         curves = {f"train/{name}": value for name, value in means.items() if math.isfinite(value)}
@@ -171,7 +192,7 @@ class TrainingLoop(lightning.LightningModule):
 
         streak = int(self.guard.longest_streak)
         if streak >= MOST_SKIPS_IN_A_ROW or (self.finished and streak == self.step):
-            self.run.log_curves(self.unlogged)
+            self.log_curves()
             raise InputError(
                 f"Training diverged: by step {self.step}, {streak} steps in a row were not finite. "
                 "Lower learning_rate, add a warmup or set precision to float32."
@@ -179,20 +200,29 @@ class TrainingLoop(lightning.LightningModule):
 
     def save_progress(self) -> None:
         # Curves are logged only as far as the checkpoint, so the steps that a kill loses are not drawn twice.
-        self.run.log_curves(self.unlogged)
-        self.unlogged.clear()
+        self.log_curves()
         self.last_saved = time.monotonic()
         self.saved = Checkpoint(
             key=self.store.key,
             step=self.step,
             position=self.position,
-            points=self.points,
+            points=sum(self.team.gathered(self.points)),
             seconds=self.earlier_seconds + self.last_saved - self.started,
             network=self.network.state_dict(),
             guard=self.guard.state_dict(),
-            optimizer=None if self.finished else self.optimizer.state_dict(),
+            optimizer=self.optimizer.state_dict(),
         )
-        self.store.save(self.saved)
+        if self.team.leads and not self.finished:  # the model takes the place of the last one
+            self.store.save(self.saved)
+
+    def log_curves(self) -> None:
+        if self.run:
+            self.run.log_curves(self.unlogged)
+        self.unlogged.clear()
+
+
+def _index_of(device: torch.device) -> int:
+    return torch.cuda.current_device() if device.index is None else device.index
 
 
 def finite_mean(values: Tensor) -> float:

@@ -1,0 +1,128 @@
+"""Writing to MLflow's store, be it a local database or a server."""
+
+import json
+import os
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from filelock import FileLock
+
+from fullpoint_core.errors import InputError
+from fullpoint_datasets.formats.output import replacing_file
+
+_ENVIRONMENT = {
+    "MLFLOW_DISABLE_TELEMETRY": "true",  # read when MLflow is imported
+    "MLFLOW_LOGGING_LEVEL": "WARNING",
+    # MLflow would hold training up for minutes, where the outbox simply tries later.
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0",
+    "MLFLOW_HTTP_REQUEST_TIMEOUT": "15",
+}
+
+# The UI's table shows no metric unless it is told to. This is its format for a saved view.
+_HEADLINES = ("miou", "macc", "oa", "normal_error", "instance_miou", "map25", "map50", "car_moderate_r40")
+_COLUMNS = [
+    *(f"metrics.`{name}`" for name in (*_HEADLINES, "parameters", "points_per_second")),
+    *(f"params.`{name}`" for name in ("network", "data")),
+]
+EXPERIMENT_TAGS = {
+    "mlflow.experimentKind": "custom_model_development",
+    "mlflow.sharedViewState.scores": json.dumps({"selectedColumns": _COLUMNS}),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Entry:
+    """An addition to a run, with all that it takes to make the run. Adding one twice changes nothing."""
+
+    experiment: str
+    name: str
+    key: str
+    tags: dict[str, str]
+    params: dict[str, str]
+    time: int  # milliseconds since 1970
+    metrics: list[tuple[str, float, int]] = field(default_factory=list)  # name, value and step
+    status: str | None = None
+
+
+class StoreError(InputError):
+    def __init__(self, cause: Exception) -> None:
+        self.reason = str(cause).strip().partition("\n")[0][:200]
+        self.refused = getattr(cause, "error_code", None) == "INVALID_PARAMETER_VALUE"  # no retry will help
+        super().__init__(
+            f"MLflow cannot open its store or write to it ({self.reason}). Check MLFLOW_TRACKING_URI, "
+            "or without it, that mlflow.db can be written in this folder."
+        )
+
+
+class Store:
+    def __init__(self) -> None:
+        for name, value in _ENVIRONMENT.items():
+            os.environ.setdefault(name, value)
+        self._uri = os.getenv("MLFLOW_TRACKING_URI") or f"sqlite:///{Path('mlflow.db').absolute()}"
+        self._run_ids: dict[tuple[str, str], str] = {}
+
+    @property
+    def is_server(self) -> bool:
+        return not self._uri.startswith(("sqlite:", "file:")) and "://" in self._uri
+
+    def add(self, entry: Entry) -> None:
+        from mlflow.entities import Metric
+
+        try:
+            run = self._run_of(entry)
+            metrics = [Metric(name, value, entry.time, step) for name, value, step in entry.metrics]
+            self._client.log_batch(run, metrics=metrics)  # one transaction: each costs milliseconds
+            if entry.status == "RUNNING":
+                self._client.update_run(run, status=entry.status)
+            elif entry.status:
+                self._client.set_terminated(run, entry.status, entry.time)
+        except Exception as error:  # each kind of store fails in its own way
+            raise StoreError(error) from error
+
+    @cached_property
+    def _client(self) -> Any:
+        from mlflow import MlflowClient
+
+        database = Path(self._uri.removeprefix("sqlite:///"))
+        if self._uri.startswith("sqlite:///") and "?" not in self._uri and not database.exists():
+            # Making the tables takes seconds. Another job, or a kill, must not meet half of them.
+            lock = database.with_name(f".{database.name}.lock")
+            with FileLock(lock):
+                if not database.exists():
+                    with replacing_file(database) as temporary:
+                        MlflowClient(f"sqlite:///{temporary}")
+            lock.unlink(missing_ok=True)
+        return MlflowClient(self._uri)
+
+    def _run_of(self, entry: Entry) -> str:
+        from mlflow.entities import Param
+
+        if (entry.name, entry.key) not in self._run_ids:
+            experiment = self._experiment(entry.experiment)
+            identity = f"{quote(entry.name, safe=' ()')}-{entry.key}"  # it goes into a query
+            earlier = self._client.search_runs([experiment], f"tags.identity = '{identity}'", max_results=1)
+            tags = entry.tags | {"identity": identity}
+            run = earlier[0] if earlier else self._client.create_run(experiment, entry.time, tags, entry.name)
+            if not run.data.params:
+                self._client.log_batch(
+                    run.info.run_id, params=[Param(*pair) for pair in entry.params.items()]
+                )
+            self._run_ids[entry.name, entry.key] = run.info.run_id
+        return self._run_ids[entry.name, entry.key]
+
+    def _experiment(self, name: str) -> str:
+        from mlflow import MlflowException
+
+        if self._client.get_experiment_by_name(name) is None:
+            with suppress(MlflowException):  # another job was quicker
+                return self._client.create_experiment(name, tags=EXPERIMENT_TAGS)
+        experiment = self._client.get_experiment_by_name(name)
+        if experiment is None:
+            return self._client.create_experiment(name, tags=EXPERIMENT_TAGS)  # to show why it failed
+        if experiment.lifecycle_stage == "deleted":  # MLflow keeps the name taken
+            self._client.restore_experiment(experiment.experiment_id)
+        return experiment.experiment_id
