@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from fullpoint.params import FILE, Params, read_params
-from fullpoint_core.errors import InputError
+from fullpoint_core.errors import InputError, file_error_text
 
 GENERATED = Path("data/generated")
 OUT = Path("out")
@@ -52,5 +52,7 @@ def run_stage(main: Callable[..., None]) -> None:
         main(**vars(parser.parse_args()))
     except InputError as error:
         sys.exit(f"error: {error}")
+    except OSError as error:
+        sys.exit(f"error: {file_error_text(error)}")
     except KeyboardInterrupt:
         sys.exit("Interrupted. The same command carries on from here.")

@@ -2,6 +2,7 @@
 
 from fullpoint.training.job import train
 from fullpoint_datasets.catalogue import DATA_SETS
+from pipelines.launch import as_team
 from pipelines.stage import CHECKPOINTS, model_folder, planned_params, prepared_folder, run_stage
 
 
@@ -10,8 +11,9 @@ def main(run: str) -> None:
     experiment = params.experiment(run)
     data = DATA_SETS[experiment.dataset].open(prepared_folder(experiment.dataset))
     out = model_folder(params.budget, run)
-    record = train(experiment, data, out=out, checkpoints=CHECKPOINTS, device=params.device).training
-    print(f"{record.summary} Model: {out}")
+    with as_team(params):
+        record = train(experiment, data, out=out, checkpoints=CHECKPOINTS, device=params.device).training
+        print(f"{record.summary} Model: {out}")
 
 
 if __name__ == "__main__":

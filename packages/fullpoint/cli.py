@@ -209,6 +209,18 @@ def init(folder: Annotated[Path, Argument(help="A new folder.")]) -> None:
     project.init(folder)
 
 
+@app.command()
+def sync() -> None:
+    """Send the tracking server what was kept in this folder while it was away."""
+    from fullpoint.tracking.outbox import Outbox
+    from fullpoint.tracking.store import Store
+
+    store = Store()
+    if not store.is_server:
+        raise InputError("No tracking server is named. Set MLFLOW_TRACKING_URI as it was for the job.")
+    print(f"Sent {Outbox(store).send_waiting()} entries. None is waiting.")
+
+
 def main() -> None:
     share_cores()
     logging.getLogger("laspy").setLevel(logging.CRITICAL)  # it logs what it then raises

@@ -21,18 +21,21 @@ DECIDES_NOTHING = (
     "fullpoint_datasets.catalogue",
     # The same functions as on the CPU.
     "*gpu*",
+    "fullpoint.training.replay",
     # Messages, records and files.
     "fullpoint.digests",
     "fullpoint.documents",
     "fullpoint.hardware",
     "fullpoint.params",
     "fullpoint.progress",
+    "fullpoint.team",
     "fullpoint.threads",
     "fullpoint.tracking*",
     "fullpoint.validation",
     "fullpoint_core.errors",
     "fullpoint_datasets.formats.output",
     "fullpoint_evaluation.headings",
+    "pipelines.launch",
     "pipelines.stage",
 )
 DECIDES_NO_WEIGHTS = (

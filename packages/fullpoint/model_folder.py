@@ -34,7 +34,10 @@ class Architecture:
     options: dict[str, JsonValue]
 
     def with_defaults(self, **options: JsonValue) -> "Architecture":
-        return replace(self, options=options | self.options)
+        """For those of the options that the network has."""
+        design = design_of(self.network, self.options)
+        known = {name: value for name, value in options.items() if hasattr(design, name)}
+        return replace(self, options=known | self.options)
 
     def build(self) -> Any:
         design_of(self.network, self.options)  # names an option that would clash with the arguments below

@@ -28,7 +28,7 @@ def test_the_paper_budget_is_the_releases_recipe(read_changed):
     recipe = read_changed({"budget": "paper"}).experiment("s3dis_area5").recipe
     assert (recipe.optimizer, recipe.learning_rate, recipe.weight_decay) == ("adamw", 0.006, 0.05)
     assert (recipe.epochs, recipe.visits_per_epoch, recipe.points) == (100, 30, None)
-    assert (recipe.crop_points, recipe.crops_per_batch, recipe.batches_per_step) == (80_000, 4, 4)
+    assert (recipe.crop_points, recipe.crops_per_device, recipe.crops_per_step) == (80_000, 4, 16)
 
 
 def test_the_hour_budget_is_five_million_points(read_changed):
@@ -82,7 +82,7 @@ def test_coarse_voxels_stay_coarser_at_every_budget(read_changed, budget, fine, 
         ("recipes.s3dis_sgd.learning_rte", 1, "recipes.s3dis_sgd.learning_rte. Did you mean learning_rate?"),
         ("budgets.hour.s3dis_adamw.learning_rate", -1, "hour.s3dis_adamw.learning_rate is -1, but should be"),
         ("budgets.hour.s3dis_adamw.learning_rate", float("inf"), "should be a finite number"),
-        ("budgets.hour.s3dis_adamw.crops_per_step", 6, "should be a multiple of crops_per_device (4)"),
+        ("budgets.hour.s3dis_adamw.final_rate", 1, "final_rate should not be above learning_rate"),
         ("budgets.quick", {}, "budgets.quick.s3dis_adamw is missing"),
         ("runs.s3dis_area2.recipe", "s3dis_adam", "Did you mean s3dis_adamw?"),
         ("runs.s3dis_area2.changes", {"crop_points": 0}, "runs.s3dis_area2.changes.crop_points is 0"),

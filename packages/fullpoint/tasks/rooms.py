@@ -56,11 +56,8 @@ class Segmentation(Task):
 
     @property
     def architecture(self) -> Architecture:
-        architecture = super().architecture
-        if not self._on_voxels:
-            return architecture
         grid = self.preprocessing.voxel_size / self.preprocessing.inputs.unit
-        return architecture.with_defaults(voxel_size=grid)
+        return super().architecture.with_defaults(voxel_size=grid)
 
     def draw(self, scene: SceneInfo, rng: np.random.Generator, points: int) -> Sample:
         return training_sample(
