@@ -1,6 +1,5 @@
 """PV-RCNN's voxel backbone: four sparse stages, then a dense map seen from above."""
 
-import math
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
@@ -17,6 +16,7 @@ from fullpoint_core.networks.options import check_count, check_counts
 from fullpoint_core.packed import Movable, cloud_sizes
 from fullpoint_core.paths import Path
 from fullpoint_core.precision import full_precision
+from fullpoint_detection.driving.detector import are_numbers
 from fullpoint_sparse.engines import Convolution, Engine, check_engine, load_engine, prepared
 from fullpoint_sparse.grid import Grid, Triple, Window, check_size
 from fullpoint_sparse.kernel_map import KernelMap
@@ -46,7 +46,7 @@ class VoxelLayout:
 
     def __post_init__(self) -> None:
         for name, count in ("bounds", 6), ("voxel_size", 3):
-            if not _are_numbers(values := getattr(self, name), count):
+            if not are_numbers(values := getattr(self, name), count):
                 raise InputError(f"{name} must be a list of {count} numbers, not {values!r}.")
             object.__setattr__(self, name, tuple(values))
         for name in "points_per_voxel", "most_voxels", "most_training_voxels":
@@ -168,11 +168,3 @@ def _from_above(x: Tensor, grid: Grid) -> Tensor:
     cloud, *along = grid.cells.unbind(1)
     dense = x.new_zeros(grid.clouds, depth, width, height, x.shape[1])
     return dense.index_put_((cloud, along[1], along[0], along[2]), x).flatten(3).permute(0, 3, 1, 2)
-
-
-def _are_numbers(values: Any, count: int) -> bool:
-    return (
-        isinstance(values, Sequence)
-        and len(values) == count
-        and all(type(value) in (int, float) and math.isfinite(value) for value in values)
-    )

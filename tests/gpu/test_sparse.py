@@ -10,8 +10,8 @@ from fullpoint_sparse.voxel_backbone import VoxelBackbone, VoxelLayout
 from tests.gpu.machine import DEVICE, INTERPRETED, on_gpu
 from tests.sparse.oracle import (
     WINDOWS,
-    assert_all_close,
     assert_matches_dense,
+    assert_same_step,
     backbone_outputs,
     engine_case,
     random_map,
@@ -59,10 +59,8 @@ def test_whole_networks_match_the_cpu(engine, path, make):
     use_path(network.to(DEVICE), path)
     pos, batch = surfaces(8000, 7)
     inputs = pos, torch.rand(len(pos), 3), batch
-    *expected, expected_gradients = step(reference, *inputs, outputs=outputs)
-    *found, gradients = step(network, *(x.to(DEVICE) for x in inputs), outputs=outputs)
-    assert_all_close(found, expected, 1e-4)
-    assert_all_close([gradients], [expected_gradients], 3e-2)  # rounding tips some ReLUs over
+    found = step(network, *(x.to(DEVICE) for x in inputs), outputs=outputs)
+    assert_same_step(found, step(reference, *inputs, outputs=outputs))
 
 
 @needs_gpu

@@ -85,12 +85,18 @@ def assert_all_close(found, expected, tolerance):
         )
 
 
-def step(network, *inputs, outputs=lambda out: [out]):
+def step(network, *inputs, outputs=lambda out: [out], **extras):
     """A network's outputs, then all its parameters' gradients under a fixed random loss, as one tensor."""
-    found, generator = outputs(network(*inputs)), torch.Generator().manual_seed(0)
+    torch.manual_seed(0)  # for dropout
+    found, generator = outputs(network(*inputs, **extras)), torch.Generator().manual_seed(0)
     loss = sum((out * torch.randn(out.shape, generator=generator).to(out)).sum() for out in found)
     gradients = torch.autograd.grad(loss, list(network.parameters()))
     return [*(out.detach() for out in found), torch.cat([gradient.flatten() for gradient in gradients])]
+
+
+def assert_same_step(found, expected):
+    assert_all_close(found[:-1], expected[:-1], 1e-4)
+    assert_all_close(found[-1:], expected[-1:], 3e-2)  # rounding tips a few ReLUs over, and gradients jump
 
 
 def backbone_outputs(out):

@@ -14,9 +14,12 @@ from fullpoint_sparse.kernel_map import KernelMap
 
 Engine = Literal["builtin", "spconv", "minkowski"]
 
-_HOW_TO_INSTALL = {
-    "spconv": 'Run `pip install ".[spconv]"` in fullpoint\'s folder, or `pip install spconv-cu118`',
-    "minkowski": "Build MinkowskiEngine 0.5.4 as fullpoint's docs/sparse.md describes",
+_OPTIONAL = {  # each one's module, and how to get what it imports
+    "spconv": (
+        "fullpoint_sparse.engines.spconv",
+        "Run `pip install spconv-cu118`, which is the extra [spconv]",
+    ),
+    "minkowski": ("fullpoint_sparse.engines.minkowski", "Build MinkowskiEngine as docs/sparse.md describes"),
 }
 
 
@@ -27,11 +30,14 @@ def check_engine(engine: Engine) -> None:
 def load_engine(engine: Engine) -> Callable[[KernelMap], Callable[[Tensor, Tensor, bool], Tensor]]:
     """Import an engine, or say how to install it."""
     check_engine(engine)
+    if engine == "builtin":
+        return builtin.Convolver
+    module, cure = _OPTIONAL[engine]
     try:
-        return importlib.import_module(f"{__name__}.{engine}").Convolver
+        return importlib.import_module(module).Convolver
     except ImportError as error:
         raise InputError(
-            f"The engine {engine!r} cannot be imported ({error}). {_HOW_TO_INSTALL[engine]}. "
+            f"The engine {engine!r} cannot be imported ({error}). {cure}. "
             "Or use engine='builtin', which takes the same weights."
         ) from error
 

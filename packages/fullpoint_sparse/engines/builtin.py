@@ -14,6 +14,11 @@ from fullpoint_sparse.kernel_map import KernelMap
 from fullpoint_sparse.kernels import portable
 from fullpoint_sparse.kernels.pairs import Pairs
 
+_BESIDE = {  # our kernels run wherever the core's do
+    "fullpoint_core.kernels.cpu": "fullpoint_sparse.kernels.cpu",
+    "fullpoint_core.kernels.gpu": "fullpoint_sparse.kernels.gpu",
+}
+
 
 class Convolver:
     def __init__(self, kernel_map: KernelMap, path: Path = "auto") -> None:
@@ -31,13 +36,8 @@ class Convolver:
 
 
 def _passes(x: Tensor, path: Path) -> ModuleType:
-    """Our `cpu` or `gpu`, wherever the core would use its own."""
     core = kernels_for(x, path)
-    return (
-        importlib.import_module(core.__name__.replace("fullpoint_core", "fullpoint_sparse"))
-        if core
-        else portable
-    )
+    return importlib.import_module(_BESIDE[core.__name__]) if core else portable
 
 
 class _Convolve(torch.autograd.Function):
