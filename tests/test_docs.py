@@ -14,6 +14,7 @@ ROOT = Path(__file__).parents[1]
     [
         ("api.md", {"near": (5000, 16), "picks": (200,), "around": (200, 8), "logits": (5000, 13)}),
         ("networks.md", {"logits": (4, 40), "normals": (1024, 3), "parts": (1024, 50)}),
+        ("detection.md", {"votes": (1, 1024, 3)}),
     ],
 )
 def test_a_page_runs_and_gives_the_shapes_that_it_states(page, shapes):
