@@ -1,4 +1,7 @@
 # plan → generate → survey → prepare → train → evaluate → one named stage per table. See docs/pipeline.md.
+metrics:
+  - results
+
 stages:
   plan:
     desc: Write down the settings and the code that each stage uses, so that it reruns for nothing else.
@@ -109,7 +112,7 @@ stages:
       - out/${budget}/s3dis_fpconv/result.json
       - out/${budget}/s3dis_baseline_area5/result.json
       - out/${budget}/s3dis_area5/result.json
-    metrics:
+    outs:
       - results/eval_s3dis_area5.json: {cache: false}
 
   eval_s3dis_6fold:
@@ -123,7 +126,7 @@ stages:
       - out/${budget}/s3dis_area4/result.json
       - out/${budget}/s3dis_area5/result.json
       - out/${budget}/s3dis_area6/result.json
-    metrics:
+    outs:
       - results/eval_s3dis_6fold.json: {cache: false}
 
   eval_s3dis_6fold_baseline:
@@ -137,7 +140,7 @@ stages:
       - out/${budget}/s3dis_baseline_area4/result.json
       - out/${budget}/s3dis_baseline_area5/result.json
       - out/${budget}/s3dis_baseline_area6/result.json
-    metrics:
+    outs:
       - results/eval_s3dis_6fold_baseline.json: {cache: false}
 
   eval_scannet:
@@ -149,7 +152,7 @@ stages:
       - out/${budget}/scannet_minkunet/result.json
       - out/${budget}/scannet_point_transformer/result.json
       - out/${budget}/scannet_fptransformer/result.json
-    metrics:
+    outs:
       - results/eval_scannet.json: {cache: false}
 
   eval_scannet_detection:
@@ -165,7 +168,7 @@ stages:
       - out/${budget}/groupfree_fptransformer/result.json
       - out/${budget}/groupfree_large_pointnet2/result.json
       - out/${budget}/groupfree_large_fptransformer/result.json
-    metrics:
+    outs:
       - results/eval_scannet_detection.json: {cache: false}
 
   eval_kitti:
@@ -179,7 +182,7 @@ stages:
       - out/${budget}/pvrcnn_pointnet2/result.json
       - out/${budget}/pvrcnn_point_transformer/result.json
       - out/${budget}/pvrcnn_fptransformer/result.json
-    metrics:
+    outs:
       - results/eval_kitti.json: {cache: false}
 
   eval_classification:
@@ -197,7 +200,7 @@ stages:
       - out/${budget}/scanobjectnn_fpconv/voting.json
       - out/${budget}/scanobjectnn_point_transformer/result.json
       - out/${budget}/scanobjectnn_fptransformer/result.json
-    metrics:
+    outs:
       - results/eval_classification.json: {cache: false}
 
   eval_normals:
@@ -208,7 +211,7 @@ stages:
       - out/${budget}/normals_pointnet2/result.json
       - out/${budget}/normals_fpconv/result.json
       - out/${budget}/normals_fptransformer/result.json
-    metrics:
+    outs:
       - results/eval_normals.json: {cache: false}
 
   eval_position_encoding:
@@ -222,7 +225,7 @@ stages:
       - out/${budget}/s3dis_local_mlp/result.json
       - out/${budget}/s3dis_global_mlp/result.json
       - out/${budget}/s3dis_tds/result.json
-    metrics:
+    outs:
       - results/eval_position_encoding.json: {cache: false}
 
   eval_middle_channels:
@@ -234,7 +237,7 @@ stages:
       - out/${budget}/s3dis_area5/result.json
       - out/${budget}/s3dis_middle_narrow/result.json
       - out/${budget}/s3dis_middle_flat/result.json
-    metrics:
+    outs:
       - results/eval_middle_channels.json: {cache: false}
 
   eval_downsampling:
@@ -245,7 +248,7 @@ stages:
       - out/${budget}/s3dis_gds/result.json
       - out/${budget}/s3dis_tds/result.json
       - out/${budget}/s3dis_area5/result.json
-    metrics:
+    outs:
       - results/eval_downsampling.json: {cache: false}
 
   eval_voxel_size:
@@ -259,7 +262,7 @@ stages:
       - out/${budget}/scannet_minkunet/result.json
       - out/${budget}/scannet_point_transformer/result.json
       - out/${budget}/scannet_tds/result.json
-    metrics:
+    outs:
       - results/eval_voxel_size.json: {cache: false}
 
   eval_neighbours:
@@ -273,7 +276,7 @@ stages:
       - out/${budget}/neighbours_case4/result.json
       - out/${budget}/votenet_fptransformer/result.json
       - out/${budget}/neighbours_case6/result.json
-    metrics:
+    outs:
       - results/eval_neighbours.json: {cache: false}
 
   eval_sigma:
@@ -291,7 +294,7 @@ stages:
       - out/${budget}/s3dis_sigma_04/result.json
       - out/${budget}/s3dis_sigma_06/result.json
       - out/${budget}/s3dis_sigma_08/result.json
-    metrics:
+    outs:
       - results/eval_sigma.json: {cache: false}
 
   eval_density:
@@ -303,7 +306,7 @@ stages:
       - out/${budget}/modelnet40_fpconv/density.json
       - out/${budget}/modelnet40_point_transformer/density.json
       - out/${budget}/modelnet40_fptransformer/density.json
-    metrics:
+    outs:
       - results/eval_density.json: {cache: false}
 
   eval_perturbations:
@@ -316,7 +319,7 @@ stages:
       - out/${budget}/s3dis_area5/perturbations.json
       - out/${budget}/modelnet40_pointnet2/perturbations.json
       - out/${budget}/modelnet40_fpconv/perturbations.json
-    metrics:
+    outs:
       - results/eval_perturbations.json: {cache: false}
 
   eval_background:
@@ -330,7 +333,7 @@ stages:
       - out/${budget}/scanobjectnn_pointnet2/result.json
       - out/${budget}/scanobjectnn_fpconv/result.json
       - out/${budget}/scanobjectnn_fptransformer/result.json
-    metrics:
+    outs:
       - results/eval_background.json: {cache: false}
 
   eval_mlmspt_modelnet40:
@@ -339,7 +342,7 @@ stages:
     deps:
       - out/plan/tables.json
       - out/${budget}/modelnet40_mlmspt/result.json
-    metrics:
+    outs:
       - results/eval_mlmspt_modelnet40.json: {cache: false}
 
   eval_shapenet_part:
@@ -348,7 +351,7 @@ stages:
     deps:
       - out/plan/tables.json
       - out/${budget}/shapenetpart_mlmspt/result.json
-    metrics:
+    outs:
       - results/eval_shapenet_part.json: {cache: false}
 
   eval_mlmspt_ablation:
@@ -361,5 +364,5 @@ stages:
       - out/${budget}/mlmspt_ppt_mlt/result.json
       - out/${budget}/mlmspt_ppt_mst/result.json
       - out/${budget}/modelnet40_mlmspt/result.json
-    metrics:
+    outs:
       - results/eval_mlmspt_ablation.json: {cache: false}

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from fullpoint.threads import share_cores
+from fullpoint.threads import share_cores, spare_the_collector
 from fullpoint_core.errors import InputError, file_error_text
 
 app = typer.Typer(
@@ -223,6 +223,7 @@ def sync() -> None:
 
 def main() -> None:
     share_cores()
+    spare_the_collector()
     logging.getLogger("laspy").setLevel(logging.CRITICAL)  # it logs what it then raises
     try:
         app()

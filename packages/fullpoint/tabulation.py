@@ -29,7 +29,8 @@ def tabulate(stage: str, results: Mapping[str, Sequence[Result]], out: Path) -> 
     for row in (row for panel in table.panels for row in panel.rows if row.run in runs):
         shown[row.run] |= {key: figure for key, figure in row.ours.items() if "/" not in key}
     metrics = {run: shown[run] | runs[run] for run in runs}
-    FORMAT.write_json(out, {"data": table.data, "budget": budget, "runs": metrics} | asdict(table))
+    content = {key: value for key, value in asdict(table).items() if key != "decimals"}
+    FORMAT.write_json(out, {"data": table.data, "runs": metrics} | content)
 
     with TrackedRun(
         dataset=EXPERIMENT,

@@ -46,7 +46,7 @@ def test_every_published_table_has_a_stage_and_every_run_a_table():
 @pytest.mark.parametrize("table", TABLES)
 def test_a_table_depends_on_the_runs_of_its_published_rows(table):
     stage, runs = STAGES[table], {run for run, _ in TABLES[table]}
-    assert stage["cmd"].endswith(f" {table}") and f"results/{table}.json" in stage["metrics"][0]
+    assert stage["cmd"].endswith(f" {table}") and f"results/{table}.json" in stage["outs"][0]
     if "6fold" in table:
         (network,) = {PARAMS.experiment(run).network for run in runs}
         assert len(runs) == 6 and network in published_table("eval_s3dis_6fold").panels[0].runs
