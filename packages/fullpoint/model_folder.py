@@ -14,7 +14,7 @@ from fullpoint.documents import Format
 from fullpoint.networks import create_model, design_of
 from fullpoint.settings import CHECKED, Count, TrainingRecord
 from fullpoint_core.errors import InputError
-from fullpoint_datasets.formats.output import replacing_file
+from fullpoint_datasets.formats.output import replacing_file, sole_writer
 from fullpoint_datasets.inputs import Inputs
 
 FORMAT = Format("fullpoint-model", version=1)
@@ -90,13 +90,13 @@ class ModelCard:
 
 
 def save_model(folder: Path, card: ModelCard, weights: Mapping[str, torch.Tensor]) -> None:
-    # The card goes first and comes back last, so that it never describes other weights.
-    (folder / CARD_FILE).unlink(missing_ok=True)
-    with replacing_file(folder / WEIGHTS_FILE) as temporary:
-        temporary.write_bytes(
-            safetensors.torch.save({name: values.contiguous() for name, values in weights.items()})
-        )
-    FORMAT.write_json(folder / CARD_FILE, card)
+    """The card goes before the weights change and comes back last, so it never describes other weights."""
+    content = safetensors.torch.save({name: values.contiguous() for name, values in weights.items()})
+    with sole_writer(folder / CARD_FILE):
+        with replacing_file(folder / WEIGHTS_FILE) as temporary:
+            temporary.write_bytes(content)
+            (folder / CARD_FILE).unlink(missing_ok=True)
+        FORMAT.write_json(folder / CARD_FILE, card)
 
 
 def read_card(folder: Path) -> ModelCard:

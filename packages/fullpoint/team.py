@@ -3,7 +3,7 @@
 import os
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +16,7 @@ from fullpoint_core.errors import InputError
 
 T = TypeVar("T")
 
+_TORCHRUN = "TORCHELASTIC_RUN_ID"
 _LOST_PEER = re.compile(r"gloo|NCCL")  # they report it as a plain RuntimeError
 
 
@@ -62,7 +63,20 @@ def current_team() -> Team:
 
 
 def was_launched() -> bool:
-    return "TORCHELASTIC_RUN_ID" in os.environ or int(os.getenv("SLURM_STEP_NUM_TASKS", "1")) > 1
+    return _TORCHRUN in os.environ or int(os.getenv("SLURM_STEP_NUM_TASKS", "1")) > 1
+
+
+def places_from_srun(given: Mapping[str, str]) -> dict[str, str]:
+    """The variables that torchrun would have set. Lightning's reading of them refuses `--ntasks`."""
+    hosts = re.sub(r"\[(\d+)[^]]*]", r"\1", given["SLURM_STEP_NODELIST"])  # gpu[07-09],cpu1 is gpu07,cpu1
+    own_port = 15_000 + (100 * int(given["SLURM_JOB_ID"]) + int(given["SLURM_STEP_ID"])) % 15_000
+    return {
+        "RANK": given["SLURM_PROCID"],
+        "LOCAL_RANK": given["SLURM_LOCALID"],
+        "WORLD_SIZE": given["SLURM_STEP_NUM_TASKS"],
+        "MASTER_ADDR": given.get("MASTER_ADDR", hosts.partition(",")[0]),
+        "MASTER_PORT": given.get("MASTER_PORT", str(own_port)),
+    }
 
 
 @contextmanager
@@ -71,30 +85,25 @@ def teamwork(device: str) -> Iterator[Team]:
     if not was_launched():
         yield Team()
         return
-    from lightning.fabric.plugins.environments import SLURMEnvironment, TorchElasticEnvironment
-
-    cluster = TorchElasticEnvironment() if TorchElasticEnvironment.detect() else SLURMEnvironment()
     if ":" in device:
         raise InputError(f"Several processes cannot share {device}. Set device to auto or cuda.")
+    if _TORCHRUN not in os.environ:
+        os.environ.update(places_from_srun(os.environ))
     on_gpu = device != "cpu" and torch.cuda.is_available()
     if on_gpu:  # SLURM may show each task its own GPU alone
-        torch.cuda.set_device(cluster.local_rank() % torch.cuda.device_count())
-    os.environ.update(MASTER_ADDR=cluster.main_address, MASTER_PORT=str(cluster.main_port))
-    distributed.init_process_group(
-        "cpu:gloo,cuda:nccl" if on_gpu else "gloo",
-        rank=cluster.global_rank(),
-        world_size=cluster.world_size(),
-    )
-    team = current_team()
+        torch.cuda.set_device(int(os.environ["LOCAL_RANK"]) % torch.cuda.device_count())
     try:
+        distributed.init_process_group("cpu:gloo,cuda:nccl" if on_gpu else "gloo")
+        team = current_team()
         with Path(os.devnull).open("w") as silence, redirect_stdout(sys.stdout if team.leads else silence):
             yield team
         team.gathered(None)  # nobody leaves before the leader has written
     except RuntimeError as error:
-        if not _LOST_PEER.search(str(error)):
+        if not (isinstance(error, distributed.DistError) or _LOST_PEER.search(str(error))):
             raise
+        reason = str(error).strip().partition("\n")[0][:200]
         raise InputError(
-            f"Process {team.rank} lost another of the job's {team.size}; see its output for the cause. "
-            "The same command carries on from the last checkpoint."
+            f"Process {os.environ['RANK']} lost another of the job's {os.environ['WORLD_SIZE']} ({reason}). "
+            "See the others' output for the cause. The same command carries on from the last checkpoint."
         ) from error
     distributed.destroy_process_group()

@@ -1,12 +1,12 @@
 """Output folders that appear whole or not at all, and that never replace anyone else's files."""
 
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from fullpoint_core.errors import InputError
 from fullpoint_datasets.archives import Member
+from fullpoint_datasets.formats.output import scratch_beside
 
 CONTENTS = ".fullpoint-contents"  # lists every file that was written here
 _LITTER = {".ds_store", "icon\r", "icon", "thumbs.db", "desktop.ini", "__macosx"}
@@ -22,14 +22,13 @@ def replacing(out: Path) -> Iterator[Path]:
     """Yield an empty folder that takes the place of `out` if the block succeeds."""
     _refuse_foreign_files(out)
     out = out.resolve()
-    out.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=f".{out.name}.", dir=out.parent) as scratch:
-        new = Path(scratch, "new")
+    with scratch_beside(out) as scratch:
+        new = scratch / "new"
         new.mkdir()
         yield new
         (new / CONTENTS).write_bytes("\n".join(_files_in(new)).encode())
         if out.exists():
-            out.rename(Path(scratch, "old"))
+            out.rename(scratch / "old")
         new.rename(out)
 
 

@@ -7,11 +7,13 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
+import pytest
 import torch
 from safetensors.torch import load_file
 
 from fullpoint.models import load
 from fullpoint.scoring import score
+from fullpoint.team import places_from_srun
 from fullpoint.training.job import train
 
 MEMBER = """
@@ -20,6 +22,7 @@ from pathlib import Path
 from fullpoint.models import load
 from fullpoint.scoring import score
 from fullpoint.team import teamwork
+from fullpoint.team import places_from_srun
 from fullpoint.training.job import train
 
 experiment, data, scenes = pickle.loads(Path("job.pickle").read_bytes())
@@ -64,3 +67,15 @@ def test_two_processes_train_and_score_as_one_does(data, experiment, mlflow_clie
     for some, expected in zip(scenes, scores, strict=True):
         monkeypatch.setattr(data, "scenes", some)
         assert score(model, data, split="all") == expected
+
+
+@pytest.mark.parametrize(
+    ("hosts", "first"),
+    [("gpu[07-09,12],cpu1", "gpu07"), ("a,b[1-2]", "a"), ("rack[2,4]-node[10-11]", "rack2-node10")],
+)
+def test_sruns_tasks_meet_on_the_first_host_of_their_step(hosts, first):
+    given = {"STEP_NODELIST": hosts, "JOB_ID": "17", "STEP_ID": "2", "PROCID": "5", "LOCALID": "1"}
+    given = {f"SLURM_{name}": value for name, value in given.items()} | {"SLURM_STEP_NUM_TASKS": "8"}
+    places = {"RANK": "5", "LOCAL_RANK": "1", "WORLD_SIZE": "8", "MASTER_ADDR": first, "MASTER_PORT": "16702"}
+    assert places_from_srun(given) == places
+    assert places_from_srun(given | {"MASTER_PORT": "9"}) == places | {"MASTER_PORT": "9"}

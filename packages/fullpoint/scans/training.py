@@ -53,6 +53,7 @@ def train_on_scans(wishes: Wishes, started: float) -> None:
                 labelling=plan.labelling,
                 first_weights=plan.first_weights,
                 allowance=Allowance(started, validating + _SECONDS_TO_SAVE_AND_EXIT),
+                less_memory="Lower --crop-points, or give --size small",
             )
         except KeyboardInterrupt:
             print("\nInterrupted. The same command carries on from the last checkpoint.")

@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -9,18 +10,19 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from filelock import FileLock
-
 from fullpoint_core.errors import InputError
-from fullpoint_datasets.formats.output import replacing_file
+from fullpoint_datasets.formats.output import scratch_beside
 
 _ENVIRONMENT = {
     "MLFLOW_DISABLE_TELEMETRY": "true",  # read when MLflow is imported
     "MLFLOW_LOGGING_LEVEL": "WARNING",
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
     # MLflow would hold training up for minutes, where the outbox simply tries later.
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0",
     "MLFLOW_HTTP_REQUEST_TIMEOUT": "15",
 }
+_INVALID = "INVALID_PARAMETER_VALUE"
+_NO_SUCH_RUN = _INVALID, "RESOURCE_DOES_NOT_EXIST"  # for one that is in the bin, and one that is gone
 
 # The UI's table shows no metric unless it is told to. This is its format for a saved view.
 _HEADLINES = ("miou", "macc", "oa", "normal_error", "instance_miou", "map25", "map50", "car_moderate_r40")
@@ -48,13 +50,17 @@ class Entry:
     status: str | None = None
 
 
+def _code_of(error: Exception) -> str | None:
+    return getattr(error, "error_code", None)
+
+
 class StoreError(InputError):
     def __init__(self, cause: Exception) -> None:
         self.reason = str(cause).strip().partition("\n")[0][:200]
-        self.refused = getattr(cause, "error_code", None) == "INVALID_PARAMETER_VALUE"  # no retry will help
+        self.refused = _code_of(cause) == _INVALID  # no retry will help
         super().__init__(
             f"MLflow cannot open its store or write to it ({self.reason}). Check MLFLOW_TRACKING_URI, "
-            "or without it, that mlflow.db can be written in this folder."
+            "or without it, that mlflow.db can be written in this folder and that the disk has room."
         )
 
 
@@ -70,18 +76,24 @@ class Store:
         return not self._uri.startswith(("sqlite:", "file:")) and "://" in self._uri
 
     def add(self, entry: Entry) -> None:
+        try:
+            self._write(entry)
+        except Exception as error:  # each kind of store fails in its own way
+            if _code_of(error) in _NO_SUCH_RUN and self._run_ids.pop((entry.name, entry.key), None):
+                with suppress(Exception):  # someone deleted the run, and the rest of it goes to a new one
+                    return self._write(entry)
+            raise StoreError(error) from error
+
+    def _write(self, entry: Entry) -> None:
         from mlflow.entities import Metric
 
-        try:
-            run = self._run_of(entry)
-            metrics = [Metric(name, value, entry.time, step) for name, value, step in entry.metrics]
-            self._client.log_batch(run, metrics=metrics)  # one transaction: each costs milliseconds
-            if entry.status == "RUNNING":
-                self._client.update_run(run, status=entry.status)
-            elif entry.status:
-                self._client.set_terminated(run, entry.status, entry.time)
-        except Exception as error:  # each kind of store fails in its own way
-            raise StoreError(error) from error
+        run = self._run_of(entry)
+        metrics = [Metric(name, value, entry.time, step) for name, value, step in entry.metrics]
+        self._client.log_batch(run, metrics=metrics)  # one transaction: each costs milliseconds
+        if entry.status == "RUNNING":
+            self._client.update_run(run, status=entry.status)
+        elif entry.status:
+            self._client.set_terminated(run, entry.status, entry.time)
 
     @cached_property
     def _client(self) -> Any:
@@ -90,12 +102,11 @@ class Store:
         database = Path(self._uri.removeprefix("sqlite:///"))
         if self._uri.startswith("sqlite:///") and "?" not in self._uri and not database.exists():
             # Making the tables takes seconds. Another job, or a kill, must not meet half of them.
-            lock = database.with_name(f".{database.name}.lock")
-            with FileLock(lock):
+            with scratch_beside(database) as scratch:
                 if not database.exists():
-                    with replacing_file(database) as temporary:
-                        MlflowClient(f"sqlite:///{temporary}")
-            lock.unlink(missing_ok=True)
+                    made = scratch / f"{time.time_ns()}.db"  # MLflow remembers every address that it has seen
+                    MlflowClient(f"sqlite:///{made}")
+                    made.replace(database)
         return MlflowClient(self._uri)
 
     def _run_of(self, entry: Entry) -> str:

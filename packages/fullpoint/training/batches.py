@@ -7,6 +7,7 @@ workers, and a resumed run sees exactly the crops that it missed.
 import math
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache, lru_cache, partial
 from itertools import pairwise
 from typing import Any
@@ -121,6 +122,19 @@ def batch_loader(
         num_workers=workers,
         pin_memory=pinned,
     )
+
+
+@contextmanager
+def naming_a_lost_worker() -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        if not str(error).startswith("DataLoader worker"):
+            raise
+        raise InputError(
+            f"{str(error).strip().rstrip('.')}. If memory ran out, free some, or give the job fewer cores "
+            "and so fewer workers. The same command carries on from the last checkpoint."
+        ) from error
 
 
 def default_workers(device: torch.device) -> int:

@@ -3,7 +3,6 @@
 import hashlib
 import io
 import json
-import pickle
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -85,13 +84,18 @@ class CheckpointStore:
 
     def _read(self, path: Path) -> Checkpoint:
         cure = f"Move {self.folder} away to train from the start."
+        content = io.BytesIO(path.read_bytes())  # a disk that fails must not pass for a damaged file
         try:
-            with zipfile.ZipFile(path) as archive:
-                if archive.testzip():  # torch does not look at the checksums
+            with zipfile.ZipFile(content) as archive:
+                # torch compresses nothing, and does not look at the checksums.
+                if any(entry.compress_type for entry in archive.infolist()) or archive.testzip():
                     raise zipfile.BadZipFile
-            document = torch.load(path, map_location="cpu", weights_only=True)
+            content.seek(0)
+            document = torch.load(content, map_location="cpu", weights_only=True)
             checkpoint = Checkpoint(**FORMAT.content_of(document, path))
-        except (EOFError, RuntimeError, TypeError, pickle.UnpicklingError, zipfile.BadZipFile) as error:
+        except (InputError, MemoryError):
+            raise
+        except Exception as error:  # a broken archive or pickle fails in any way at all
             raise _Damaged(f"{path} is damaged. {cure}") from error
         if checkpoint.key != self.key:
             raise InputError(f"{path} comes from other settings, data or code. {cure}")
@@ -103,13 +107,13 @@ class CheckpointStore:
 
     def finish(self, card: ModelCard, network: torch.nn.Module) -> None:
         save_model(self.model, card, network.state_dict())
-        for path in self.path, self.previous:
-            path.unlink(missing_ok=True)
 
     def hand_over(self, out: Path, card: ModelCard) -> None:
-        """Copy the finished model. The original stays, whatever later happens to `out`."""
-        with FileLock(self.folder.parent / "lock"):  # two runs aimed at one folder must not mix their files
-            save_model(out, card, read_weights(self.model))
+        """Drop the checkpoints and copy the finished model, which stays whatever happens to `out`."""
+        weights = read_weights(self.model)
+        for path in self.path, self.previous, *self.folder.glob(".*.partial"):
+            path.unlink(missing_ok=True)
+        save_model(out, card, weights)
 
 
 def training_key(experiment: Experiment, data_fingerprint: str) -> str:

@@ -17,7 +17,13 @@ from fullpoint.tasks import class_of
 from fullpoint.tasks.base import Task
 from fullpoint.team import current_team
 from fullpoint.tracking import TrackedRun
-from fullpoint.training.batches import Share, TrainingCrops, batch_loader, default_workers
+from fullpoint.training.batches import (
+    Share,
+    TrainingCrops,
+    batch_loader,
+    default_workers,
+    naming_a_lost_worker,
+)
 from fullpoint.training.checkpoints import Checkpoint, CheckpointStore, training_key
 from fullpoint.training.schedules import Allowance, BySteps, ByTime, Schedule
 from fullpoint_core.errors import InputError
@@ -34,11 +40,13 @@ def train(
     labelling: Labelling | None = None,
     first_weights: Mapping[str, torch.Tensor] | None = None,
     allowance: Allowance | None = None,
+    less_memory: str = "Lower crops_per_device or crop_points, or set the network's option recompute",
 ) -> ModelCard:
     """Train, or carry on from the checkpoint of the same settings, data and code, and write the model.
 
-    Left out, the last four are a benchmark's: the task's inputs, classes numbered from 0, random weights,
-    and all of a recipe's minutes for this call. Every process of a team calls this.
+    Left out, the last five are a benchmark's: the task's inputs, classes numbered from 0, random weights,
+    all of a recipe's minutes for this call, and advice in params.yaml's terms.
+    Every process of a team calls this.
     """
     allowance = allowance or Allowance(started=time.monotonic())
     team, torch_device = current_team(), choose_device(device)
@@ -65,8 +73,7 @@ def train(
             torch.manual_seed(experiment.seed)
             network = task.new_network()
             network.load_state_dict(first_weights or {}, strict=False)
-            cure = "Lower crops_per_device or crop_points, or set the network's option recompute"
-            with naming_the_cure_for_memory(cure):
+            with naming_the_cure_for_memory(less_memory), naming_a_lost_worker():
                 last = _fit(network, task, store, run, torch_device, allowance)
             if team.leads:
                 store.finish(_card(task, network, last), network)

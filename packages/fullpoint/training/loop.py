@@ -5,6 +5,7 @@ The whole run is one pass over numbered batches, so resuming is starting that pa
 
 import logging
 import math
+import signal
 import time
 import warnings
 from collections import defaultdict
@@ -115,6 +116,8 @@ class TrainingLoop(lightning.LightningModule):
         return self.optimizer
 
     def on_train_start(self) -> None:
+        if self.team.joined:  # Lightning's handler broadcasts, in the midst of whatever is being exchanged
+            signal.signal(signal.SIGTERM, signal.default_int_handler)
         self.guard.watch(self.network)
         self.norms = [module for module in self.network.modules() if isinstance(module, _NORMS)]
         alone = self.batches_per_step == 1 and not self.team.joined
