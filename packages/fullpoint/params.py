@@ -142,7 +142,8 @@ def _changed(recipe: Section, changes: Section) -> Section:
 def _multiply(settings: Section, key: str, factor: float, where: str) -> None:
     numbers = [name for name, value in settings.items() if type(value) in (int, float)]
     _require_choice(f"a key under {where}.times", key, numbers)
-    settings[key] = round(settings[key] * factor, 12 if isinstance(settings[key], float) else None)
+    product = round(settings[key] * factor, 12)
+    settings[key] = int(product) if isinstance(settings[key], int) and product.is_integer() else product
 
 
 def _require_choice(what: str, choice: str, known: Collection[str]) -> None:
