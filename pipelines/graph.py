@@ -44,7 +44,7 @@ def needs_of(arguments: list[str], params: Params) -> Needs:
     stages, needs = read_stages(), Needs()
     named = (argument.removeprefix("dvc.yaml:").partition("@")[::2] for argument in arguments)
     for name, member in [pair for pair in named if pair[0] in stages] or [(name, "") for name in stages]:
-        each = stages[name].get("foreach")
+        each = stages[name].get("foreach", ())
         if each == "${data}":
             needs.data += [key for key in params.data if member in ("", key) and name != "generate"]
         elif each == "${runs}" or name in PROBES:
