@@ -64,19 +64,19 @@ runs:
   scannet_point_transformer_coarse: {<<: *pt, times: {voxel_size: 2.5}}
 
   # Table VI and Fig. 7: classification
-  modelnet40_pointnet2: &modelnet {data: modelnet40, test: test, network: pointnet2, recipe: classification}
+  modelnet40_pointnet2: &modelnet {data: modelnet40, test: test, network: pointnet2, recipe: pooled_shapes}
   modelnet40_fpconv: {<<: *modelnet, network: fpconv}
-  modelnet40_point_transformer: {<<: *modelnet, network: point_transformer}
-  modelnet40_fptransformer: {<<: *modelnet, network: fptransformer}
+  modelnet40_point_transformer: &attended {<<: *modelnet, network: point_transformer, recipe: classification}
+  modelnet40_fptransformer: {<<: *attended, network: fptransformer}
   scanobjectnn_pointnet2: &objects {<<: *modelnet, data: scanobjectnn}
   scanobjectnn_fpconv: &fpconv {<<: *objects, network: fpconv, options: {sigma: 1.2}}
-  scanobjectnn_point_transformer: {<<: *objects, network: point_transformer}
-  scanobjectnn_fptransformer: {<<: *objects, network: fptransformer}
+  scanobjectnn_point_transformer: {<<: *attended, data: scanobjectnn}
+  scanobjectnn_fptransformer: {<<: *attended, data: scanobjectnn, network: fptransformer}
 
   # Table XV: background
   nobg_pointnet2: &nobg {<<: *modelnet, data: scanobjectnn_nobg}
   nobg_fpconv: {<<: *nobg, network: fpconv}
-  nobg_fptransformer: {<<: *nobg, network: fptransformer}
+  nobg_fptransformer: {<<: *attended, data: scanobjectnn_nobg, network: fptransformer}
 
   # Table XIII: FPConv's sigma
   scanobjectnn_sigma_08: {<<: *fpconv, options: {sigma: 0.8}}
@@ -177,6 +177,7 @@ recipes:
     crops_per_step: 32
     crops_per_device: 32
     augmentations: [stretch, shift]
+  pooled_shapes: *shapes      # the same for PointNet++ and FPConv, which the short budgets also narrow
   normals: {<<: *shapes, learning_rate: 0.05, final_rate: 0.0005, epochs: 200, augmentations: []}
   mlmspt: &adam
     <<: *shapes
@@ -257,6 +258,7 @@ budgets:
     scannet: *few_crops
     minkunet: {<<: *few_crops, options: {stem_width: 16, widths: [16, 16, 16, 16], depths: [1, 1, 1, 1]}}
     classification: &few_shapes {steps: 2, crop_points: 128, crops_per_step: 4}
+    pooled_shapes: *few_shapes
     normals: *few_shapes
     mlmspt: *few_shapes
     mlmspt_parts: *few_shapes
@@ -303,13 +305,28 @@ budgets:
       warmup: 0.05
       steps: 300
       crop_points: 256
-    normals: *short_shapes
+      label_smoothing: 0.2
+      augmentations: [scale]
+      options: {dropout: 0.2}
+    pooled_shapes: &short_pooled
+      <<: *short_shapes
+      learning_rate: 0.003
+      options: {counts: [96, 24], radii: [0.3, 0.6], neighbours: [16, 16], width_factor: 0.5, dropout: 0.2}
+    normals: &short_normals
+      <<: *short_shapes
+      learning_rate: 0.005
+      crop_points: 1024
+      crops_per_step: 4
+      label_smoothing: 0
+      signed_normals: false   # few shapes cannot teach which side is out
+      augmentations: [rotate_z, flip, stretch]
+      options: {}
     mlmspt: &short_mlmspt
       <<: *short_shapes
       learning_rate: 0.001
       crop_points: 128
       options: {width: 32, heads: 2, head_widths: [512, 256, 128], dropout: 0.2}
-    mlmspt_parts: {<<: *short_mlmspt, crop_points: 256}
+    mlmspt_parts: &short_parts {<<: *short_mlmspt, crop_points: 512, crops_per_step: 8, label_smoothing: 0}
     votenet: &short_rooms
       steps: 500
       crop_points: 4096
@@ -350,10 +367,11 @@ budgets:
     s3dis_sgd: {<<: *short, points: 5000000, learning_rate: 0.05}
     scannet: {<<: *short_scannet, points: 5000000}
     minkunet: {<<: *short_minkunet, points: 5000000}
-    classification: {<<: *short_shapes, steps: 3000}
-    normals: {<<: *short_shapes, steps: 3000}
-    mlmspt: {<<: *short_mlmspt, steps: 3000}
-    mlmspt_parts: {<<: *short_mlmspt, steps: 3000, crop_points: 256}
+    classification: {<<: *short_shapes, steps: 7000}
+    pooled_shapes: {<<: *short_pooled, steps: 4000}
+    normals: {<<: *short_normals, steps: 1500}
+    mlmspt: {<<: *short_mlmspt, steps: 2000}
+    mlmspt_parts: {<<: *short_parts, steps: 1200}
     votenet: &longer_rooms {<<: *short_rooms, steps: 1200, crops_per_step: 2}
     votenet_longer: *longer_rooms
     votenet_mm: *longer_rooms
