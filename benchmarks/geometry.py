@@ -1,14 +1,19 @@
-"""Neighbour search against pykdtree and sampling against fpsample, tree builds included."""
+"""Neighbour search against pykdtree, balls against SciPy and sampling against fpsample, trees included."""
 
 import timeit
 from collections.abc import Callable
 
 import fpsample
 import numpy as np
+import torch
 from pykdtree.kdtree import KDTree
+from scipy.spatial import cKDTree
 
 import fullpoint as fp
 from benchmarks.workloads import Workload, real_room, workloads
+from fullpoint_core.geometry.api import ball_query
+
+RADIUS = 0.1  # of the first balls that PointNet++ takes from a room
 
 
 def seconds(work: Callable[[], object]) -> float:
@@ -29,15 +34,25 @@ def compare(workload: Workload) -> None:
         seconds(lambda: fp.knn(pos, 16, batch)),
         seconds(lambda: [KDTree(xyz).query(xyz, 16) for xyz in clouds]),
     )
+    balls = (
+        seconds(lambda: ball_query(pos, RADIUS, 32, batch, pos[::4], batch[::4])),
+        seconds(
+            lambda: [
+                cKDTree(xyz).query_ball_point(xyz[::4], RADIUS, workers=torch.get_num_threads())
+                for xyz in clouds
+            ]
+        ),
+    )
     heights = [size.bit_length() - leaf_bits for leaf_bits in (7, 8, 9)]  # the peer gets its best of these
     sampling = seconds(lambda: fp.farthest_points(pos, size // 4, batch)), min(map(bucket_sampling, heights))
     print(f"{workload.name}, {workload.points:,} points")
     for work, peer, (ours, theirs) in (
         ("16 neighbours", "pykdtree", search),
+        ("a quarter's balls", "SciPy", balls),
         ("a quarter sampled", "fpsample", sampling),
     ):
         print(
-            f"  {work:<20}{ours * 1e3:8.1f} ms   {peer}{theirs * 1e3:8.1f} ms{theirs / ours:7.1f}x",
+            f"  {work:<20}{ours * 1e3:8.1f} ms   {peer:<8}{theirs * 1e3:8.1f} ms{theirs / ours:7.1f}x",
             flush=True,
         )
 
