@@ -19,7 +19,7 @@ every_network = pytest.mark.parametrize(
 
 def small(name, task):
     counts = {} if task == "segmentation" else {"counts": [24, 8]}
-    return create_model(name, task, 3, 5, width_factor=0.1, dropout=0, **counts)
+    return create_model(name, task, 3, 5, width_factor=0.1, dropout=0, categories=3, **counts)
 
 
 def clouds(*sizes):
@@ -32,10 +32,15 @@ def whole(name, task):
 
 
 def assert_close_as_a_whole(parts, **options):
-    """In float32 a near tie can change a maximum's winner, and with it any one small gradient."""
-    expected, actual = observe(*parts, path="plain", dtype=torch.float64), observe(*parts, **options)
-    gradients = [key for key in expected if "gradient" in key]
-    for keys, tolerance in (["output", "inference"], 1e-3), (gradients, 0.05):
+    """Outputs in training, and gradients with fixed statistics.
+
+    Twelve maxima under the statistics of so few points move even the plain path's float32 gradients by a
+    tenth. Gradients in training are compared in float64, and layer by layer.
+    """
+    for training, kinds, tolerance in (True, ("output", "inference"), 1e-3), (False, "gradient", 0.01):
+        expected = observe(*parts, path="plain", dtype=torch.float64, training=training)
+        actual = observe(*parts, training=training, **options)
+        keys = [key for key in expected if key.startswith(kinds)]
         seen, wanted = (torch.cat([values[key].flatten() for key in keys]) for values in (actual, expected))
         assert (seen - wanted).norm() < tolerance * wanted.norm()
 
@@ -73,7 +78,7 @@ def test_parameter_counts(task, classes, levels, rest, published):
     original, replaced = (size(create_model(name, task, levels[0][0], classes)) for name in NETWORKS)
     assert original == rest + sum(dense(3 + inputs, *widths) for inputs, *widths in levels)
     assert original == pytest.approx(published, rel=0.01)
-    assert replaced == rest + sum(fpconv(*widths) for widths in levels)
+    assert replaced == rest + sum(fpconv(*widths) for widths in levels) + 8 * levels[0][1]  # the first bias
 
 
 def test_a_backbone_joins_branches_and_stops_at_a_level():
@@ -125,6 +130,19 @@ def test_a_step_never_reads_a_value_on_the_host(name, task, monkeypatch):
     pyramid, pos = network.layout.build(pos, batch).to("meta"), pos.to("meta")
     network(pos, pos, batch.to("meta"), pyramid).sum().backward()
     assert all(weight.grad.is_meta for weight in network.parameters())
+
+
+@pytest.mark.parametrize("name", NETWORKS)
+def test_a_short_training_tells_floors_from_walls(name):
+    network, pos, walls = small(name, "segmentation"), torch.rand(1500, 3), torch.randint(2, (1500,))
+    pos[torch.arange(1500), 2 - 2 * walls] = 0
+    pyramid, optimiser = network.layout.build(pos), torch.optim.AdamW(network.parameters(), 0.01, fused=True)
+    for _ in range(40):
+        logits = network(pos, torch.ones(1500, 3), pyramid=pyramid)  # the features say nothing
+        optimiser.zero_grad()
+        torch.nn.functional.cross_entropy(logits, walls).backward()
+        optimiser.step()
+    assert (logits.argmax(1) == walls).float().mean() > 0.9
 
 
 def test_layouts_hold_only_what_each_network_reads():

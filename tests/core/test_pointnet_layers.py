@@ -36,7 +36,7 @@ def convolution(widths=(16, 32), inputs=3, **geometry):
         moved = pyramid.to(x.device)
         return stage.between(x, *moved.levels, moved.links[0].pool)
 
-    return scramble(ConvolutionStage(inputs, widths)), torch.randn(pyramid.points, inputs), call
+    return scramble(ConvolutionStage(inputs, widths, first=True)), torch.randn(pyramid.points, inputs), call
 
 
 def propagation(skip=3):
@@ -133,13 +133,18 @@ def test_global_abstraction_and_propagation_by_loops():
 def test_fpconv_by_loops():
     pyramid = two_levels((24,), k=6, sigma=0.7)
     level, edges, x = pyramid.levels[0], pyramid.links[0].pool, torch.randn(24, 5)
-    describe, layer, p = scramble(LocalCorrelation()).eval(), scramble(FPConv(5, 16)).eval(), level.pos
+    describe, layer, p = (
+        scramble(LocalCorrelation()).eval(),
+        scramble(FPConv(5, 16, first=True)).eval(),
+        level.pos,
+    )
     s1 = [sum(max(0, 1 - float((a - b).norm()) / 0.7) for b in p) for a in p]  # Eq. 9 and 10
 
     def message(i, j):
         s2 = torch.tensor([*p[j], *(p[j] - p[i]), (p[j] - p[i]).norm(), s1[i] - s1[j]])  # Eq. 11
         t = layer.score(through([layer.lift], normalised(describe, s2))).softmax(0)  # Eq. 16
-        return sum(t[m] * (matrix @ x[j]) for m, matrix in enumerate(layer.bank.weight.chunk(8)))
+        matrices, biases = layer.bank.weight.chunk(8), layer.bank.bias.chunk(8)
+        return sum(t[m] * (matrices[m] @ x[j] + biases[m]) for m in range(8))
 
     rows = [highest(message(i, j) for j in near) for i, near in zip(edges.centres, edges.near, strict=True)]
     torch.testing.assert_close(

@@ -45,12 +45,20 @@ class LocalCorrelation(nn.BatchNorm1d):
 
 
 class FPConv(Switchable):
-    """out_i = relu(BN(max_j Σ_m t_ij[m] · W_m f_j)), where t_ij = softmax(MLP(S2_ij))."""
+    """out_i = relu(BN(max_j Σ_m t_ij[m] · W_m f_j)), where t_ij = softmax(MLP(S2_ij)).
 
-    def __init__(self, inputs: int, outputs: int) -> None:
+    A network's `first` layer reads coordinates, which drown the shape of a neighbourhood. So it has
+    W_m f_j + b_m, and starts with a small W and decisive gates: at first it describes shape alone.
+    """
+
+    def __init__(self, inputs: int, outputs: int, first: bool = False) -> None:
         super().__init__()
         self.lift, self.score = Dense(DESCRIPTOR, HIDDEN, bias=False), nn.Linear(HIDDEN, MIDDLE)
-        self.bank, self.norm = Linear(inputs, MIDDLE * outputs, bias=False), Norm(outputs)
+        self.bank, self.norm = Linear(inputs, MIDDLE * outputs, bias=first), Norm(outputs)
+        if first:
+            with torch.no_grad():
+                self.bank.weight.mul_(0.05)
+                self.score.weight.mul_(3)
 
     def forward(self, x: Tensor, descriptors: Tensor, edges: Edges) -> Tensor:
         """(N, inputs) and the (8, M · K) of `LocalCorrelation` → (M, outputs)."""
@@ -83,10 +91,12 @@ class FPConv(Switchable):
 class ConvolutionStage(nn.Module):
     """A set abstraction whose every layer is an FPConv. The first pools; the others stay on the new level."""
 
-    def __init__(self, inputs: int, widths: Sequence[int]) -> None:
+    def __init__(self, inputs: int, widths: Sequence[int], first: bool = False) -> None:
         super().__init__()
         self.across, self.within = LocalCorrelation(), LocalCorrelation()
-        self.layers = nn.ModuleList(FPConv(*pair) for pair in pairwise([inputs, *widths]))
+        self.layers = nn.ModuleList(
+            [FPConv(inputs, widths[0], first), *(FPConv(*pair) for pair in pairwise(widths))]
+        )
 
     def between(self, x: Tensor, fine: Level, coarse: Level, pool: Edges) -> Tensor:
         first, *others = self.layers

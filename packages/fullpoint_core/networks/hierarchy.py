@@ -43,18 +43,15 @@ class Hierarchy(nn.Module):
             sigma=sigma,
         )
 
-        def stage(inputs: int, branch: Branch) -> nn.Module:
-            unit = (relative and branch.radius) or 1.0
-            return (
-                ConvolutionStage(inputs, branch.widths)
-                if sigma
-                else SetAbstraction(inputs, branch.widths, unit)
-            )
-
         widths = [in_channels, *(sum(branch.widths[-1] for branch in level) for level in levels)]
+
+        def stage(i: int, branch: Branch) -> nn.Module:
+            if sigma:
+                return ConvolutionStage(widths[i], branch.widths, first=i == 0)
+            return SetAbstraction(widths[i], branch.widths, unit=(relative and branch.radius) or 1.0)
+
         self.down: Any = nn.ModuleList(
-            nn.ModuleList(stage(inputs, branch) for branch in level)
-            for inputs, level in zip(widths, levels, strict=False)
+            nn.ModuleList(stage(i, branch) for branch in level) for i, level in enumerate(levels)
         )
         self.out_channels, self.up = widths.pop(), nn.ModuleList()
         for steps in propagation:

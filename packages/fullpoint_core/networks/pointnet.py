@@ -12,7 +12,7 @@ from fullpoint_core.errors import InputError
 from fullpoint_core.geometry.index import check_length
 from fullpoint_core.geometry.pyramid import Pyramid
 from fullpoint_core.layers.abstraction import GlobalAbstraction, mlp
-from fullpoint_core.layers.heads import Head, unit_length
+from fullpoint_core.layers.heads import CATEGORIES, Head, unit_length
 from fullpoint_core.networks.base import Network
 from fullpoint_core.networks.hierarchy import Branch, Hierarchy
 from fullpoint_core.networks.options import check_count, check_counts, check_share, choose, with_options
@@ -72,6 +72,7 @@ class Design:
     neighbours: Sequence[int] | None = None  # that a centre pools
     width_factor: float = 1.0  # multiplies every width, which is then rounded up to a multiple of 16
     dropout: float = 0.5
+    categories: int = CATEGORIES  # every part network takes this, but PointNet++ does not read categories
     path: Path = "auto"
 
     def __post_init__(self) -> None:
@@ -83,6 +84,7 @@ class Design:
         for radius in self.radii or ():
             check_length(radius, "Each of radii")
         check_length(self.width_factor, "width_factor")
+        check_count("categories", self.categories)
         check_share("dropout", self.dropout)
         check_path(self.path)
 
