@@ -80,7 +80,9 @@ class Result:
     def summary(self) -> str:
         figures = list(self.scores.figures.items())[:_MOST_IN_A_SUMMARY]
         said = (f"{heading_of(key)} {value:.{3 if key.endswith('error') else 1}f}" for key, value in figures)
-        counts = (f"{count:,} {unit}" for unit, count in self.scores.counts.items())
+        counts = (
+            f"{count:,} {unit.removesuffix('s' * (count == 1))}" for unit, count in self.scores.counts.items()
+        )
         return f"{', '.join(said)} on {' and '.join(counts)}"
 
     def log(self, name: str) -> None:
