@@ -37,10 +37,8 @@ class KernelMap(Movable):
 
     def corners(self) -> Tensor:
         """(targets, 4) the cloud and the first source cell of each window, which may lie in the padding."""
-        cells = self.target.cells
-        return cells * cells.new_tensor((1, *self.window.stride)) - cells.new_tensor(
-            (0, *self.window.padding)
-        )
+        stride, padding = self.target.cells.new_tensor([(1, *self.window.stride), (0, *self.window.padding)])
+        return self.target.cells * stride - padding
 
     def with_pairs(self) -> Self:
         if self.pairs is not None:

@@ -1,6 +1,8 @@
 """MinkUNet and the voxel backbone."""
 
 import pickle
+import re
+from pathlib import Path
 
 import pytest
 import torch
@@ -143,3 +145,11 @@ def test_training_keeps_fewer_voxels():
 def test_bad_layouts_are_refused(options, message):
     with pytest.raises(InputError, match=message):
         VoxelLayout(**options)
+
+
+def test_the_page_runs_and_gives_the_shapes_that_it_states():
+    page, names = (Path(__file__).parents[2] / "docs/sparse.md").read_text(), {}
+    for block in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
+        exec(block, names)
+    shapes = {name: names[name].shape for name in ("logits", "same", "coarse", "back")}
+    assert shapes == {"logits": (1000, 20), "same": (3, 16), "coarse": (2, 32), "back": (3, 16)}

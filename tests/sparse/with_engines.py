@@ -39,6 +39,8 @@ def install_minkowski(target: Path) -> None:
             CFLAGS=flags,
             CXXFLAGS=flags,
             MAX_JOBS=os.environ.get("MAX_JOBS", "1"),
+            # The script also runs `pip uninstall MinkowskiEngine`. Our own pip finds nothing to remove.
+            PATH=f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
         )
     pip("install", "-q", "--no-deps", "--target", target, *wheels.glob("*.whl"))
     for module in (target / "MinkowskiEngine").rglob("*.py"):  # Python 3.10 removed collections.Sequence

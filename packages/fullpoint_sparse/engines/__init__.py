@@ -15,10 +15,7 @@ from fullpoint_sparse.kernel_map import KernelMap
 Engine = Literal["builtin", "spconv", "minkowski"]
 
 _OPTIONAL = {  # each one's module, and how to get what it imports
-    "spconv": (
-        "fullpoint_sparse.engines.spconv",
-        "Run `pip install spconv-cu118`, which is the extra [spconv]",
-    ),
+    "spconv": ("fullpoint_sparse.engines.spconv", "Run `pip install spconv-cu118`, the extra [spconv]"),
     "minkowski": ("fullpoint_sparse.engines.minkowski", "Build MinkowskiEngine as docs/sparse.md describes"),
 }
 

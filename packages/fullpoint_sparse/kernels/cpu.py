@@ -143,7 +143,7 @@ def _convolve(
             begin, end = _first_pair(lists, offset, first), _first_pair(lists, offset, last)
             if begin == end:
                 continue
-            # Packing for each tile costs less than reading a packed copy of all the weights from memory.
+            # Packed anew for each tile, which spares a second copy of all the weights.
             if turned:
                 pack_columns(room.weight.strips, weights[offset], room.turned, room.weight.half)
             else:
