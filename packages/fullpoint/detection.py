@@ -36,7 +36,7 @@ class Detector(TrainedModel, ABC):
     def detect(
         self, cloud: Cloud, *, threshold: float = THRESHOLD, units: str | None = None, force: bool = False
     ) -> Detections:
-        """The objects that score at least `threshold`, best first. `classes` names their class numbers.
+        """The objects that score at least `threshold`, best first. Their classes index `self.classes`.
 
         Boxes are float64 rows of x y z l w h yaw, in the cloud's own coordinates and units. `units` is for a
         cloud that is not in metres, and `force` for one that is unlike the training data.
@@ -45,17 +45,14 @@ class Detector(TrainedModel, ABC):
             raise InputError(f"detect takes a Cloud, not {type(cloud).__name__}. Pass fp.Cloud(xyz).")
         if not (isinstance(threshold, Real) and 0 <= threshold <= 1):
             raise InputError(f"threshold must be a score from 0 to 1, not {threshold!r}.")
-        scale, cloud = np.array(metres_per_axis(units, cloud.metres_per_unit)), cloud.where(cloud.finite)
+        scale = np.array(metres_per_axis(units, cloud.metres_per_unit))
+        cloud = replace(cloud, xyz=cloud.xyz * scale).where(cloud.finite)
         found, origin = Detections.none(), np.zeros(3)
         if len(cloud):
-            pos, features, origin = self.view(
-                replace(cloud, xyz=cloud.xyz * scale), np.random.default_rng(0), force
-            )
+            pos, features, origin = self.view(cloud, np.random.default_rng(0), force)
             if len(pos):
-                found = self.network.detect(self.outputs_for(PackedClouds.pack([pos], [features])))[0].to(
-                    "cpu"
-                )
-        found = found[found.scores >= threshold]
+                (found,) = self.network.detect(self.outputs_for(PackedClouds.pack([pos], [features])))
+        found = found[found.scores >= threshold].to("cpu")
         boxes = (found.boxes.numpy() + np.r_[origin, 0, 0, 0, 0]) / np.r_[scale, scale, 1]
         return replace(found, boxes=torch.from_numpy(boxes))
 

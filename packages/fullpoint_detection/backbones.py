@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import torch
 from torch import Tensor, nn
@@ -128,7 +128,8 @@ class TransformerBackbone(Backbone):
             sizes=design.sizes,
             **design.transformer_options(host),
         )
-        self.leave, self.layout = Dense(self.network.out_channels, width, bias=False), self.network.layout
+        self.leave = Dense(self.network.out_channels, width, bias=False)
+        self.layout = cast(PyramidLayout, self.network.layout)
 
     def describe(self, pos: Tensor, features: Tensor, pyramid: Pyramid) -> Tensor:
         return self.leave(self.network.describe(torch.cat([pos, features.float()], 1), pyramid))

@@ -47,7 +47,7 @@ class VoteNet(RoomDetector):
         offsets, changes = self.vote(x).float().tensor_split([3], 1)
         votes, x = seeds.pos + offsets.view_as(seeds.pos), F.normalize(x + changes, dim=1)
 
-        # Sampling votes shows training the strays. Sampling seeds covers the objects more evenly.
+        # As published: training samples the clusters among the votes, and inference among their seeds.
         index = self.index(votes)
         picks = (index if self.training else self.index(seeds.pos)).farthest(
             [self.design.candidates] * clouds
