@@ -41,6 +41,6 @@ class Format:
             document = json.loads(path.read_bytes())
         except OSError as error:
             raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-        except ValueError as error:
+        except (ValueError, RecursionError) as error:
             raise InputError(f"{path} is damaged ({error}). Copy or make it again.") from None
         return validated(kind, self.content_of(document, path), path)

@@ -9,6 +9,7 @@ import safetensors.torch
 import torch
 from pydantic import Field, JsonValue, NonNegativeFloat, NonNegativeInt, PositiveFloat
 from pydantic.dataclasses import dataclass
+from torch.overrides import TorchFunctionMode
 
 from fullpoint.documents import Format
 from fullpoint.networks import create_model, design_of
@@ -17,7 +18,7 @@ from fullpoint_core.errors import InputError
 from fullpoint_datasets.formats.output import replacing_file, sole_writer
 from fullpoint_datasets.inputs import Inputs
 
-FORMAT = Format("fullpoint-model", version=1)
+FORMAT = Format("fullpoint-model", version=2)
 CARD_FILE = "model.json"
 WEIGHTS_FILE = "model.safetensors"
 _FREE_OPTIONS = ("path", "engine")  # they choose how the same function is computed
@@ -109,12 +110,31 @@ def read_model(folder: Path, options: Mapping[str, Any] | None = None) -> tuple[
     card = read_card(folder)
     if unknown := sorted((options or {}).keys() - _FREE_OPTIONS):
         raise InputError(f"A trained model cannot change {unknown[0]}, only {' or '.join(_FREE_OPTIONS)}.")
-    network = replace(card.architecture, options={**card.architecture.options, **(options or {})}).build()
+    architecture = replace(card.architecture, options={**card.architecture.options, **(options or {})})
+    weights = read_weights(folder)
     try:
-        network.load_state_dict(read_weights(folder))
-    except RuntimeError as error:
+        with _NoLargerThan(weights):
+            network = architecture.build()
+        network.load_state_dict(weights)
+    except (RuntimeError, TypeError, OverflowError) as error:  # the last two for sizes beyond 64 bits
         raise _bad_weights(folder) from error
     return card, network.eval()
+
+
+class _NoLargerThan(TorchFunctionMode):
+    """Stops a network from being built far past its weights: a few digits in a card could take all memory."""
+
+    def __init__(self, weights: Mapping[str, torch.Tensor]) -> None:
+        super().__init__()
+        self._room = 4 * sum(values.numel() for values in weights.values())
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = func(*args, **(kwargs or {}))
+        if func is torch.empty:  # as every weight begins, before it takes any memory
+            self._room -= result.numel()
+        if self._room < 0:
+            raise RuntimeError("the card describes a larger network")
+        return result
 
 
 def read_weights(folder: Path) -> dict[str, torch.Tensor]:

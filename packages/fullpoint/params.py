@@ -122,7 +122,9 @@ def read_yaml(path: Path) -> Any:
         return yaml.load(path.read_bytes(), getattr(yaml, "CSafeLoader", yaml.SafeLoader))
     except FileNotFoundError:
         raise InputError(f"There is no {path.absolute()}. Run this in the project's folder.") from None
-    except yaml.YAMLError as error:
+    except OSError:
+        raise
+    except Exception as error:  # a value that looks like a date or a number fails with Python's own errors
         raise InputError(f"{path.name} is not valid YAML: {error}") from None
 
 

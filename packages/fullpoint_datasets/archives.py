@@ -23,6 +23,7 @@ MOST_FILE_BYTES = 2 * 2**30  # the largest official file has under 1 GiB
 MOST_ARCHIVE_BYTES = 64 * 2**30  # unpacked; the largest official archive has 29 GB
 
 _DEEPEST = 32
+_MOST_HEADER_BYTES = 2**20
 _TAR_SUFFIXES = (".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
 _DAMAGE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError, OSError, ValueError)
 _UNSUPPORTED = (NotImplementedError, RuntimeError)  # zipfile's, for other compressions and for passwords
@@ -154,8 +155,16 @@ def _zip_files(path: Path, stack: ExitStack) -> Iterator[tuple[str, _File]]:
             yield info.filename, _File(path, info.file_size, partial(read, info))
 
 
+class _TarHeader(tarfile.TarInfo):
+    def _proc_member(self, archive: tarfile.TarFile) -> tarfile.TarInfo:
+        """tarfile reads a long name or an extended header whole, at whatever size it claims."""
+        if self.size < 0 or (self.size > _MOST_HEADER_BYTES and not self.isfile()):
+            raise ValueError(f"a header claims {self.size:,} bytes")
+        return super()._proc_member(archive)  # type: ignore[misc]
+
+
 def _tar_files(path: Path, stack: ExitStack) -> Iterator[tuple[str, _File]]:
-    archive = stack.enter_context(tarfile.open(path))  # noqa: SIM115 (the stack closes it)
+    archive = stack.enter_context(tarfile.open(path, tarinfo=_TarHeader))  # noqa: SIM115 (the stack closes it)
     stream: IO[bytes] = archive.fileobj  # type: ignore[assignment]
     lock = threading.Lock()
 

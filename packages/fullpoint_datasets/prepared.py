@@ -46,6 +46,8 @@ class Prepared:
                 raise InputError(
                     f"{path} has format version {version}; this release reads {VERSION}. {_CURE}"
                 )
+            if manifest["fingerprint"] != _fingerprint_of(manifest):
+                raise ValueError("it was changed")
             self.classes: tuple[str, ...] = tuple(manifest["classes"])
             self.kind: Kind = manifest["kind"]
             self.fingerprint: str = manifest["fingerprint"]
@@ -55,7 +57,7 @@ class Prepared:
             self._read(manifest)
         except InputError:
             raise
-        except (ValueError, KeyError, TypeError):
+        except (ValueError, KeyError, TypeError, RecursionError):
             raise InputError(f"{path} is damaged. {_CURE}") from None
 
     def _read(self, manifest: dict[str, Any]) -> None:
@@ -65,7 +67,7 @@ class Prepared:
         path = self.folder / f"{name}.npy"
         try:
             return np.asarray(np.load(path, mmap_mode="r"))
-        except (OSError, ValueError, EOFError):
+        except Exception:  # NumPy lets through whatever its parser of headers meets
             raise InputError(f"{path} is missing or damaged. {_CURE}") from None
 
 
@@ -126,8 +128,13 @@ def write_manifest(
 
 
 def seal(folder: Path, content: dict[str, Any], notes: Sequence[str]) -> None:
-    """Write the manifest. The fingerprint covers what a network sees, so not the notes."""
+    """Write the manifest."""
     content = {"version": VERSION, **content}
-    fingerprint = hashlib.sha256(json.dumps(content).encode()).hexdigest()
-    manifest = {"fingerprint": fingerprint, "notes": list(notes), **content}
+    manifest = {"fingerprint": _fingerprint_of(content), "notes": list(notes), **content}
     (folder / MANIFEST).write_bytes(json.dumps(manifest, indent=1).encode())
+
+
+def _fingerprint_of(manifest: dict[str, Any]) -> str:
+    """It covers what a network sees, so not the notes."""
+    content = {key: value for key, value in manifest.items() if key not in ("fingerprint", "notes")}
+    return hashlib.sha256(json.dumps(content).encode()).hexdigest()

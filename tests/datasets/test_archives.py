@@ -128,3 +128,11 @@ def test_a_compression_that_cannot_be_bounded_is_refused(tmp_path):
         archive.writestr("a", b"a")
     with pytest.raises(InputError, match=r"a\.zip cannot be read in place .* Unpack"):
         unpacked(tmp_path / "a.zip")
+
+
+def test_a_header_cannot_ask_for_all_memory(tmp_path):
+    header = tarfile.TarInfo("long name")
+    header.type, header.size = tarfile.GNUTYPE_LONGNAME, 2**32
+    (tmp_path / "a.tar").write_bytes(header.tobuf() + bytes(1024))
+    with pytest.raises(InputError, match="claims 4,294,967,296 bytes"), mounted(tmp_path / "a.tar"):
+        pass

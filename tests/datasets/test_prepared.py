@@ -92,3 +92,10 @@ def test_a_truncated_array_is_named(tmp_path):
 def test_an_inconsistent_cloud_is_refused(arguments, message):
     with pytest.raises(InputError, match=message):
         Cloud(*arguments)
+
+
+def test_an_edited_manifest_cannot_keep_its_fingerprint(tmp_path):
+    stored(tmp_path, Cloud(np.ones((100, 3))))
+    (tmp_path / MANIFEST).write_text((tmp_path / MANIFEST).read_text().replace('"train"', '"test"'))
+    with pytest.raises(InputError, match="damaged"):
+        PreparedScenes(tmp_path)

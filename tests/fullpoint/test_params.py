@@ -102,3 +102,9 @@ def test_a_file_that_holds_no_settings(tmp_path, text, message):
     (tmp_path / "params.yaml").write_text(text)
     with pytest.raises(InputError, match=message):
         read_params(tmp_path / "params.yaml")
+
+
+def test_a_value_that_looks_like_an_impossible_date_is_named(tmp_path):
+    (tmp_path / "params.yaml").write_text("budget: 2001-13-45")
+    with pytest.raises(InputError, match=r"params\.yaml is not valid YAML: month"):
+        read_params(tmp_path / "params.yaml")

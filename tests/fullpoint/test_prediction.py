@@ -79,14 +79,14 @@ def test_unusable_clouds_are_refused(model, room):
 
 
 def make_newer(path):
-    path.write_text(json.dumps(json.loads(path.read_text()) | {"version": 2}))
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"version": 3}))
 
 
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
         (shutil.rmtree, "is not a model"),
-        (lambda folder: make_newer(folder / "model.json"), "format version 2"),
+        (lambda folder: make_newer(folder / "model.json"), "format version 3"),
         (lambda folder: (folder / "model.json").write_text("{"), "model.json is damaged"),
         (lambda folder: (folder / "model.json").write_text("[]"), "not a fullpoint-model file"),
         (lambda folder: (folder / "model.safetensors").write_bytes(b"cut"), "missing, damaged"),

@@ -92,7 +92,7 @@ def test_sync_sends_a_run_that_never_met_its_server(mlflow_client, fullpoint, mo
         patch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{deaf.getsockname()[1]}")
         with tracked() as run:
             run.log_curves([(1, {"loss": 9}), (2, {"loss": 8})])
-        assert "Check MLFLOW_TRACKING_URI" in fullpoint("sync", fails=True)
+        assert "Connection refused). Check MLFLOW_TRACKING_URI" in fullpoint("sync", fails=True)
 
     entries = {path: path.read_bytes() for path in waiting()}
     monkeypatch.setattr(Store, "is_server", True)

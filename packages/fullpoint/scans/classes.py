@@ -87,7 +87,7 @@ def given_names(text: str | None, beside: Path) -> dict[int, str]:
     if path.is_file():
         try:
             document = json.loads(path.read_bytes())
-        except ValueError as error:
+        except (ValueError, RecursionError) as error:
             raise InputError(f'{path} is not JSON ({error}). Write it like {{"2": "ground"}}.') from None
         names = validated(dict[int, str], document, path)
     for item in items_of(text):

@@ -15,7 +15,7 @@ from fullpoint_core.errors import InputError
 from fullpoint_datasets.cloud import Cloud
 from fullpoint_datasets.formats.files import open_scan, write_with_fields
 
-_CATEGORY_FORMAT = Format("fullpoint-category", 1)
+CATEGORY_FORMAT = Format("fullpoint-category", 1)
 _NORMALS = ("nx", "ny", "nz")
 _MOST_POINTS = 5_000_000  # more are a scene, not an object
 _RUNNERS_UP = 2
@@ -29,11 +29,11 @@ def classify_files(model: Classifier, request: Request) -> None:
         best = list(category.probabilities.items())[: 1 + _RUNNERS_UP]
         print(f"{path}: {', '.join(f'{name} {share:.1%}' for name, share in best)}", flush=True)
         if target:
-            _CATEGORY_FORMAT.write_json(target, category)
+            CATEGORY_FORMAT.write_json(target, category)
 
     if request.out:
         kind = Output(
-            (".json",), ".json", readable_by(lambda path: _CATEGORY_FORMAT.read_json(path, Category))
+            (".json",), ".json", readable_by(lambda path: CATEGORY_FORMAT.read_json(path, Category))
         )
         write_each(destinations(request.scans, request.out, kind), kind, request.overwrite, classify)
         return

@@ -2,6 +2,7 @@
 
 import json
 import os
+import socket
 import time
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -54,9 +55,16 @@ def _code_of(error: Exception) -> str | None:
     return getattr(error, "error_code", None)
 
 
+def _network_fault(error: BaseException | None) -> str | None:
+    """MLflow's own words are mostly the address."""
+    while error and not isinstance(error, ConnectionError | TimeoutError | socket.gaierror):
+        error = error.__context__
+    return str(error) if error else None
+
+
 class StoreError(InputError):
     def __init__(self, cause: Exception) -> None:
-        self.reason = str(cause).strip().partition("\n")[0][:200]
+        self.reason = _network_fault(cause) or str(cause).strip().partition("\n")[0][:200]
         self.refused = _code_of(cause) == _INVALID  # no retry will help
         super().__init__(
             f"MLflow cannot open its store or write to it ({self.reason}). Check MLFLOW_TRACKING_URI, "

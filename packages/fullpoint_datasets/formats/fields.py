@@ -23,11 +23,12 @@ _COORDINATES = (
 )
 _COLOURS = ("red green blue", "r g b", "diffuse_red diffuse_green diffuse_blue", "rf gf bf")
 _BLOCK_ROWS = 8192
+_LONGEST_NAME = 256  # that is compared: the search for a unit is quadratic
 
 
 def plain_name(name: str) -> str:
     """`scalar_GPS_Time`, `GpsTime` and `gps time [s]` are all `gpstime`."""
-    return re.sub(r"^scalar[_ ]|\s*[(\[].*[)\]]$|[\W_]", "", name.strip().casefold())
+    return re.sub(r"^scalar[_ ]|\s*[(\[].*[)\]]$|[\W_]", "", name.strip()[:_LONGEST_NAME].casefold())
 
 
 def find_field(cloud_or_names: Cloud | Iterable[str], name: str) -> str | None:
