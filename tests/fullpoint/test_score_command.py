@@ -34,16 +34,24 @@ def test_the_table_explains_its_ceiling(fullpoint, folders):
     assert car_r40(fullpoint, *folders) == [5, 5, 5]
 
 
-def test_a_frame_without_a_result_file_is_missed_unless_it_is_left_out(fullpoint, folders, monkeypatch):
+def test_a_frame_without_a_result_file_is_missed_unless_it_is_left_out(fullpoint, folders):
     (folders[1] / "000002.txt").unlink()
     printed = fullpoint("score", "kitti", *folders)
     assert "1 of 3 frames, such as 000002, have no result file" in printed and "only 3 / 3 / 3" in printed
     Path("some.txt").write_text("000000\n1\n")
     assert "only 2 / 2 / 2" in fullpoint("score", "kitti", *folders, "--frames", "some.txt")
+
+
+def test_with_all_of_kittis_labels_the_training_frames_are_not_scored(fullpoint, folders, monkeypatch):
     monkeypatch.setattr(
-        kitti_scoring, "standard_split", lambda: {"000000": "val", "000001": "val", "000002": "train"}
+        kitti_scoring, "standard_split", lambda: {"000000": "train", "000001": "val", "000002": "val"}
     )
-    assert "only 2 / 2 / 2" in fullpoint("score", "kitti", *folders)
+    printed = fullpoint("score", "kitti", *folders)
+    assert "only 2 / 2 / 2" in printed and "not the 1 results of training frames, such as 000000" in printed
+    Path("all.txt").write_text("0\n1\n2\n")
+    assert "only 3 / 3 / 3" in fullpoint("score", "kitti", *folders, "--frames", "all.txt")
+    (folders[1] / "000003.txt").touch()  # as among results for the test frames, which are more
+    assert "no labels for 1 of the frames" in fullpoint("score", "kitti", *folders, fails=True)
 
 
 def test_mistakes_are_named(fullpoint, folders):

@@ -34,6 +34,11 @@ def score_folders(labels: Path, results: Path, *, frames: Path | None, as_json: 
     scores = score_frames(truths, found)
 
     remarks = scores.ceilings()
+    if not frames and (unused := result_files.keys() - set(names)):
+        remarks.append(
+            f"The standard validation split was scored, and not the {len(unused):,} results of training "
+            f"frames, such as {min(unused)}. To score other frames, list them with --frames."
+        )
     if missing := [name for name in names if name not in result_files]:
         remarks.append(
             f"{len(missing):,} of {len(names):,} frames, such as {missing[0]}, have no result file, so their "
@@ -62,9 +67,9 @@ def _text_files(folder: Path, usual_subfolder: str) -> dict[str, RawPath]:
 
 
 def _frames_meant(labels: dict[str, RawPath], results: dict[str, RawPath]) -> list[str]:
-    """Every frame, unless the labels are all of KITTI's and the results lie within its validation split."""
+    """Every frame, unless the labels are all of KITTI's: its training frames would flatter a detector."""
     split = standard_split()
-    if labels.keys() == split.keys() and all(split.get(name) == "val" for name in results):
+    if labels.keys() == split.keys() >= results.keys():
         return [name for name in split if split[name] == "val"]
     return sorted(labels | results)
 
