@@ -15,7 +15,7 @@ from fullpoint_datasets import kitti
 from fullpoint_datasets.formats import files
 from fullpoint_datasets.generated.kitti import generate
 from fullpoint_datasets.kitti import sampling
-from fullpoint_datasets.kitti.camera import read_camera
+from fullpoint_datasets.kitti.camera import SIZE_BY_FOCAL_LENGTH, read_camera
 from fullpoint_datasets.kitti.sampling import ADD, MOVES, TOP_UP, sampled_points, training_frame
 from fullpoint_datasets.kitti.split import standard_split
 from fullpoint_datasets.kitti.text import format_objects, read_labels, read_results
@@ -248,15 +248,23 @@ def test_the_range_drops_points_and_boxes(data):
     assert len(cut.pos) == np.sum(whole.pos[:, 0] <= 20)
 
 
+def test_real_labels_end_at_the_corners_of_the_known_image_sizes(real_data):
+    labels = np.concatenate([read_labels(file) for file in (real_data / "kitti_scoring/label_2").iterdir()])
+    corners = labels["pixels"][labels["type"] != "DontCare", 2:]
+    assert set(SIZE_BY_FOCAL_LENGTH.values()) <= set(map(tuple, (corners + 1).tolist()))
+
+
 def test_real_frames(real_data, tmp_path):
     source = real_data / "kitti"
-    official = (source / "official_lists/val.txt").read_text().split()
-    assert official == [name for name, split in standard_split().items() if split == "val"]
+    for wanted in kitti.SPLITS:
+        official = (source / f"official_lists/{wanted}.txt").read_text().split()
+        assert official == [name for name, split in standard_split().items() if split == wanted]
     data = kitti.prepare(source, tmp_path / "out")
     assert (data.kind, len(data.scenes)) == ("partial", 18)
     for info in data.scenes:
         frame = data.load(info)
-        assert read_camera(source / f"training/calib/{info.name}.txt").size == frame.camera.size
+        size = read_camera(source / f"training/calib/{info.name}.txt").size
+        assert (frame.objects["pixels"][:, 2:] < size).all()
         labels = frame.objects[frame.objects["type"] != "DontCare"]
         again = frame.camera.objects_of(frame.boxes()[0], labels["score"], labels["type"])
         for field in "base", "size", "rotation":

@@ -15,7 +15,7 @@ from fullpoint_datasets.sources import RawPath
 PNG_START = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"  # then the width and the height
 
 # Each day of recording has its own focal length and image size, so the 12 GB of images are not needed.
-_SIZE_BY_FOCAL_LENGTH = {
+SIZE_BY_FOCAL_LENGTH = {
     721.5377: (1242, 375),
     707.0493: (1224, 370),
     718.3351: (1238, 374),
@@ -71,7 +71,7 @@ class Camera:
 def read_camera(calibration: RawPath, image: RawPath | None = None) -> Camera:
     shapes = {"P2": (3, 4), "R0_rect": (3, 3), "Tr_velo_to_cam": (3, 4)}
     projection, rectifying, mounting = read_matrices(calibration, shapes)
-    size = _png_size(image) if image else _SIZE_BY_FOCAL_LENGTH.get(round(projection[0, 0], 4))
+    size = _png_size(image) if image else SIZE_BY_FOCAL_LENGTH.get(round(projection[0, 0], 4))
     if size is None:
         raise InputError(
             f"{calibration} is not of a KITTI camera, so the image's size is unknown. "
