@@ -72,7 +72,10 @@ def train(
     ] = None,
     voxel_size: Annotated[float | None, Option(help="In metres. One point of each voxel is used.")] = None,
     crop_points: Annotated[int | None, Option(help="How many points the network sees at once.")] = None,
-    network: Annotated[str | None, Option(metavar="NAME", help="fptransformer or point_transformer.")] = None,
+    network: Annotated[
+        str | None,
+        Option(metavar="NAME", help="fptransformer, point_transformer, pointnet2, fpconv or minkunet."),
+    ] = None,
     size: Annotated[str | None, Option(metavar="NAME", help="small, the default on a CPU, or full.")] = None,
     start_from: Annotated[
         Path | None, Option(metavar="MODEL", help="Start from this model's weights.")

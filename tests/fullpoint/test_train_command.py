@@ -67,6 +67,14 @@ def test_it_says_what_it_chose_and_logs_to_mlflow(fullpoint, villages, mlflow_cl
     assert (run.data.params["steps"], run.data.params["data"], run.info.status) == ("2", "own", "FINISHED")
 
 
+@pytest.mark.parametrize("network", ["pointnet2", "fpconv", "minkunet"])
+def test_it_trains_the_other_families_too(fullpoint, villages, village, network):
+    fullpoint("train", villages, "--out", "model", "--steps", 2, "--crop-points", 512, "--network", network)
+    model = fp.load("model")
+    assert model.card.architecture.network == network
+    assert set(model.predict(village(9)).labels) <= {2, 5, 6}
+
+
 def test_a_killed_training_by_minutes_carries_on(fullpoint, villages, mlflow_client, monkeypatch):
     arguments = ["train", str(villages), "--out", "model", "--minutes", "10", "--crop-points", "512"]
     assert subprocess.run([sys.executable, "-c", KILLED_COMMAND, *arguments]).returncode == -signal.SIGKILL

@@ -14,7 +14,7 @@ from fullpoint.scans.batch import Failures, scans_at
 from fullpoint.scans.classes import Counts
 from fullpoint.scans.collection import surveyed
 from fullpoint.scans.holdout import Holdout
-from fullpoint.scans.plan import SIZES, Plan
+from fullpoint.scans.plan import SMALL, Plan
 from fullpoint.settings import Experiment
 from fullpoint.units import length_text
 from fullpoint_datasets.formats.files import Scan, open_scan
@@ -123,7 +123,8 @@ def _preprocessing_facts(preprocessing: Preprocessing) -> dict[str, str | None]:
 
 
 def _network_text(experiment: Experiment) -> str:
-    parts = [experiment.network, *(name for name, size in SIZES.items() if size == experiment.options)]
+    sizes = {"small": SMALL.get(experiment.network) or None, "full": {}}
+    parts = [experiment.network, *(name for name, size in sizes.items() if size == experiment.options)]
     if backbone := experiment.options.get("backbone"):
         parts[0] += f" on {backbone}"
     return ", ".join([*parts, "from an earlier model"] if experiment.start_from else parts)

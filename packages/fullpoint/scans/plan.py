@@ -33,16 +33,19 @@ from fullpoint.settings import Experiment, Recipe
 from fullpoint.units import length_text
 from fullpoint.validation import suggestion
 from fullpoint_core.errors import InputError
-from fullpoint_core.networks.transformer import NETWORKS
+from fullpoint_core.networks.transformer import NETWORKS as TRANSFORMERS
 from fullpoint_datasets.formats.fields import find_field, plain_name
 from fullpoint_datasets.inputs import COLOUR, HEIGHT, POSITION, SWITCHES, Inputs, ScaledField
 from fullpoint_datasets.survey import FEWEST_TO_JUDGE
 
 VALIDATION = "validation"
 DEFAULT_MINUTES = 10.0
-SIZES: dict[str, dict[str, Any]] = {
-    "small": {"depths": [1, 1, 1, 2, 1], "widths": [32, 64, 128, 256, 256]},
-    "full": {},
+SIZES = ("small", "full")
+SMALL: dict[str, dict[str, Any]] = {  # each network's options at that size. PointNet++ is small as it is
+    **{name: {"depths": [1, 1, 1, 2, 1], "widths": [32, 64, 128, 256, 256]} for name in TRANSFORMERS},
+    "pointnet2": {},
+    "fpconv": {},
+    "minkunet": {"depths": [1] * 8, "widths": [32, 32, 64, 96, 64, 64, 32, 32]},
 }
 
 _USUAL_INPUTS = (HEIGHT, COLOUR, "intensity", *RETURN_FIELDS)
@@ -119,17 +122,17 @@ def make_plan(wishes: Wishes) -> Plan:
 def _network(wishes: Wishes, base: ModelCard | None, on_cpu: bool) -> tuple[str, dict[str, Any]]:
     if base:
         design = base.architecture
-        if design.task != "segmentation" or design.network not in NETWORKS:
+        if design.task != "segmentation" or design.network not in TRANSFORMERS:
             raise InputError(
                 f"{wishes.start_from} is a {design.network} for {design.task}. --start-from takes a "
-                f"segmentation model of {' or '.join(NETWORKS)}."
+                f"segmentation model of {' or '.join(TRANSFORMERS)}."
             )
         return design.network, design.options
     network, size = wishes.network or "fptransformer", wishes.size or ("small" if on_cpu else "full")
-    for option, choice, known in ("--network", network, NETWORKS), ("--size", size, SIZES):
+    for option, choice, known in ("--network", network, SMALL), ("--size", size, SIZES):
         if choice not in known:
             raise InputError(f"{option} is {choice!r}, which is unknown. {suggestion(choice, known)}")
-    return network, SIZES[size]
+    return network, SMALL[network] if size == "small" else {}
 
 
 def _labelled_scans(
