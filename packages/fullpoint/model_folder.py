@@ -110,7 +110,8 @@ def read_model(folder: Path, options: Mapping[str, Any] | None = None) -> tuple[
     card = read_card(folder)
     if unknown := sorted((options or {}).keys() - _FREE_OPTIONS):
         raise InputError(f"A trained model cannot change {unknown[0]}, only {' or '.join(_FREE_OPTIONS)}.")
-    architecture = replace(card.architecture, options={**card.architecture.options, **(options or {})})
+    saved = {name: value for name, value in card.architecture.options.items() if name != "engine"}
+    architecture = replace(card.architecture, options={**saved, **(options or {})})  # it may be absent here
     weights = read_weights(folder)
     try:
         with _NoLargerThan(weights):

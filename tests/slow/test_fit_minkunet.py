@@ -46,8 +46,8 @@ def test_it_labels_the_scans_that_it_trained_on(tmp_path, monkeypatch, capsys):
     figures = score(model, data, split="train").figures
     with capsys.disabled():
         print(
-            f"\nFitting check of minkunet on {model.device}: mIoU {figures['miou']:.1f} and OA {figures['oa']:.1f} "
-            f"on its training scans; {recipe.steps} steps in {seconds:.0f} s of CPU."
+            f"\nFitting check of minkunet on {model.device}: mIoU {figures['miou']:.1f} and "
+            f"OA {figures['oa']:.1f} on its training scans; {recipe.steps} steps in {seconds:.0f} s of CPU."
         )
     assert figures["miou"] >= 75
     assert figures["oa"] >= 90

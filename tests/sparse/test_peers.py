@@ -81,12 +81,12 @@ def test_a_model_trained_on_one_engine_loads_under_another(engine, tmp_path, mon
     )
     train(experiment, data, out=tmp_path / "model", checkpoints=tmp_path, device="cpu")
     cloud, settings = data.load(data.scenes[0]), {"device": "cpu", "precision": "float32"}
-    theirs = fp.load(tmp_path / "model", **settings).predict(cloud).labels
+    theirs = fp.load(tmp_path / "model", engine=engine, **settings).predict(cloud).labels
 
     monkeypatch.setitem(sys.modules, f"fullpoint_sparse.engines.{engine}", None)  # as if never installed
     with pytest.raises(InputError, match="engine='builtin'"):
-        fp.load(tmp_path / "model")
-    ours = fp.load(tmp_path / "model", engine="builtin", **settings).predict(cloud).labels
+        fp.load(tmp_path / "model", engine=engine)
+    ours = fp.load(tmp_path / "model", **settings).predict(cloud).labels
     assert len(set(ours)) > 1 and (ours == theirs).mean() > 0.999
 
 
