@@ -328,7 +328,7 @@ budgets:
       options: {width: 32, heads: 2, head_widths: [512, 256, 128], dropout: 0.2}
     mlmspt_parts: &short_parts {<<: *short_mlmspt, crop_points: 512, crops_per_step: 8, label_smoothing: 0}
     votenet: &short_rooms
-      steps: 500
+      steps: 2000
       crop_points: 4096
       crops_per_step: 1
       learning_rate: 0.005
@@ -337,12 +337,15 @@ budgets:
       warmup: 0.05
       norm_momentum: 0.05
       norm_halvings: 0
+      frozen_norms: 0.3
+      gradient_clip: 10
       options: {sizes: [1024, 512, 128, 32], width: 128}
     votenet_longer: *short_rooms
     votenet_mm: *short_rooms
     votenet_mm_longer: *short_rooms
     groupfree: &short_groupfree
       <<: *short_rooms
+      gradient_clip: 0.1
       options:
         {sizes: [1024, 512, 128, 32], width: 96, candidates: 128, layers: 2, feedforward: 256, dropout: 0}
     pointrcnn: &short_pointrcnn
@@ -372,11 +375,11 @@ budgets:
     normals: {<<: *short_normals, steps: 1500}
     mlmspt: {<<: *short_mlmspt, steps: 2000}
     mlmspt_parts: {<<: *short_parts, steps: 1200}
-    votenet: &longer_rooms {<<: *short_rooms, steps: 1200, crops_per_step: 2}
+    votenet: &longer_rooms {<<: *short_rooms, steps: 4800, crops_per_step: 2}
     votenet_longer: *longer_rooms
     votenet_mm: *longer_rooms
     votenet_mm_longer: *longer_rooms
-    groupfree: {<<: *short_groupfree, steps: 1200, crops_per_step: 2}
+    groupfree: {<<: *short_groupfree, steps: 4800, crops_per_step: 2}
     pointrcnn: {<<: *short_pointrcnn, steps: 2000}
     pvrcnn: {<<: *short_pvrcnn, steps: 3000}
   paper: {}
