@@ -38,10 +38,27 @@ class Case(NamedTuple):
     around: Sequence[str] = ()  # functions of its own that count as around the network, as `mock.patch` names
 
 
-STAND_INS: dict[str, dict[str, Any]] = {"scannet": {"train": 1, "val": 1, "spacing": 0.04}}
+STAND_INS: dict[str, dict[str, Any]] = {
+    "scannet": {"train": 1, "val": 1, "spacing": 0.04},
+    "kitti": {"train_frames": 8, "val_frames": 1},
+}
 CASES = [
     Case(network, backbone, "scannet", points, ("flip", "turn_slightly"))
     for network, points in (("votenet", 40_000), ("groupfree", 50_000))
+    for backbone in ("pointnet2", "fptransformer")
+]
+_AROUND_REGIONS = (
+    "fullpoint_core.geometry.pyramid.build_pyramid",
+    "fullpoint_detection.driving.detector.TwoStageDetector.choose_regions",
+    "fullpoint_detection.region_network.RegionNetwork.pool",
+    "fullpoint_sparse.grid_pooling.ball_query",
+)
+CASES += [
+    Case(network, backbone, "kitti", points, (pasting, "flip_sideways", "turn"), _AROUND_REGIONS)
+    for network, points, pasting in (
+        ("pointrcnn", 16_384, "top_up_objects"),
+        ("pvrcnn", 200_000, "add_objects"),
+    )
     for backbone in ("pointnet2", "fptransformer")
 ]
 

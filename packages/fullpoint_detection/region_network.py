@@ -29,6 +29,10 @@ class RegionNetwork(Switchable):
         levels = [[Branch(0.2, 16, [width] * 3)], [Branch(0.4, 16, [width, width, 2 * width])]]
         self.local = Hierarchy(width, levels, counts=(points // 4, points // 16))
         self.whole = GlobalAbstraction(2 * width, [2 * width, 2 * width, 4 * width])
+        # No batch norm follows these. From torch's smaller start, the features would drown the coordinates.
+        for layer in self.lift[0], self.lift[2], self.merge[0]:
+            nn.init.kaiming_normal_(layer.weight)
+            nn.init.zeros_(layer.bias)
 
     def forward(self, features: Tensor, scores: Tensor, scans: Scans, regions: Tensor) -> Tensor:
         """(N, inputs) features, (N,) foreground scores and (B, R, 7) boxes → (B · R, 4 · width)."""

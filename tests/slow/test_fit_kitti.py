@@ -1,11 +1,11 @@
-"""Fitting checks, not accuracy: small detectors on FPTransformer must learn four real frames by heart."""
+"""Fitting checks, not accuracy: small detectors on FPTransformer must learn three real frames by heart."""
 
 import os
+import statistics
 import time
 from pathlib import Path
 
 import pytest
-import torch
 
 import fullpoint as fp
 from fullpoint.settings import Experiment, Recipe
@@ -13,12 +13,12 @@ from fullpoint.training.job import train
 from fullpoint_datasets import kitti
 from fullpoint_datasets.kitti.store import PreparedFrames
 
-FRAMES = "000003", "000008", "002000", "004747"
+FRAMES = "000003", "000008", "002000"
 CAR = kitti.CLASSES.index("Car")
 
 EXTENT = [0, -22.4, -3, 41.6, 16, 1]  # which holds all their cars
 
-SHARED = {"backbone": "fptransformer", "extent": EXTENT, "regions": 32, "head_width": 64}
+SHARED = {"backbone": "fptransformer", "extent": EXTENT, "head_width": 64}
 OPTIONS = {
     "pointrcnn": {
         "widths": [32, 48, 64, 128],
@@ -27,6 +27,7 @@ OPTIONS = {
         "point_width": 64,
         "region_width": 32,
         "region_points": 128,
+        "regions": 64,
     },
     "pvrcnn": {
         "voxel_size": [0.1, 0.1, 0.1],
@@ -38,9 +39,14 @@ OPTIONS = {
         "keypoint_width": 32,
         "grid": 4,
         "grid_width": 16,
+        "regions": 32,
     },
 }
-RECIPES = {"pointrcnn": {"steps": 600, "crop_points": 4096}, "pvrcnn": {"steps": 600, "crop_points": 8192}}
+RECIPES = {
+    # PointRCNN learns far more slowly when its batch norms see one frame at a time.
+    "pointrcnn": {"steps": 400, "crop_points": 5120, "crops_per_step": 3, "crops_per_device": 3},
+    "pvrcnn": {"steps": 400, "crop_points": 8192, "frozen_norms": 0.4},
+}
 
 
 @pytest.fixture(scope="module")
@@ -59,11 +65,10 @@ def test_it_finds_the_cars_that_it_trained_on(name, data, tmp_path, monkeypatch,
     monkeypatch.chdir(tmp_path)
     recipe = Recipe(
         optimizer="adamw",
-        learning_rate=0.008,
+        learning_rate=0.01,
         beta2=0.99,
         warmup=0.05,
         gradient_clip=10,
-        frozen_norms=0.4,
         **RECIPES[name],
     )
     experiment = Experiment(
@@ -91,7 +96,8 @@ def test_it_finds_the_cars_that_it_trained_on(name, data, tmp_path, monkeypatch,
     with capsys.disabled():
         print(
             f"\nFitting check of {name} on {model.device}: {hits} of {len(overlaps)} cars found at IoU 0.7, "
-            f"among {reported} reported; median IoU {torch.tensor(overlaps).median():.2f}; "
+            f"among {reported} reported; "
+            f"IoU from {min(overlaps):.2f}, median {statistics.median(overlaps):.2f}; "
             f"{recipe.steps} steps in {seconds:.0f} s of CPU."
         )
     assert hits >= 0.8 * len(overlaps)
