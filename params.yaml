@@ -349,9 +349,9 @@ budgets:
       options:
         {sizes: [1024, 512, 128, 32], width: 96, candidates: 128, layers: 2, feedforward: 256, dropout: 0}
     pointrcnn: &short_pointrcnn
-      steps: 500
+      steps: 250
       crop_points: 4096
-      crops_per_step: 1
+      crops_per_step: 2
       learning_rate: 0.006
       warmup: 0.1
       frozen_norms: 0.2
@@ -380,8 +380,8 @@ budgets:
     votenet_mm: *longer_rooms
     votenet_mm_longer: *longer_rooms
     groupfree: {<<: *short_groupfree, steps: 4800, crops_per_step: 2}
-    pointrcnn: {<<: *short_pointrcnn, steps: 2000}
-    pvrcnn: {<<: *short_pvrcnn, steps: 3000}
+    pointrcnn: {<<: *short_pointrcnn, steps: 1000}
+    pvrcnn: {<<: *short_pvrcnn, steps: 1500}
   paper: {}
 
 # The size of each stand-in at each budget. Spacing is in metres, and shapes are counted by class.

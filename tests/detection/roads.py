@@ -34,7 +34,9 @@ _SMALL = {
 
 def options_of(name, backbone):
     options = {"backbone": backbone, "extent": EXTENT, "regions": 8, "proposals": 12, "head_width": 16}
-    if name == "pointrcnn" and backbone != "pointnet2":
+    if name == "pointrcnn" and backbone == "pointnet2":
+        options |= {"sizes": [128, 64, 32, 16]}  # by quarters, the last batch norm would see two points
+    elif name == "pointrcnn":
         options |= {"widths": [16, 32], "depths": [1, 1], "neighbours": [8, 8]}
     return options | _SMALL[name]
 

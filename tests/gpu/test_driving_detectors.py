@@ -7,8 +7,12 @@ import torch
 from torch.testing import assert_close
 
 from fullpoint.networks import create_model
+from fullpoint_core.geometry.api import ball_query
 from fullpoint_core.geometry.boxes import Detections
+from fullpoint_core.layers.position import FullPosition
 from fullpoint_detection.driving.regions import Regions, Suppression, match, propose, sample
+from fullpoint_sparse.ball_attention import BallAttention
+from tests.core.parity import assert_matches_plain, scramble
 from tests.detection.roads import BOXES, CLASSES, packed, road, small
 from tests.gpu.machine import DEVICE
 
@@ -77,6 +81,18 @@ def test_detection_agrees_with_the_cpu(name, backbone):
     assert all(
         len(each) and each.boxes.device.type == DEVICE for each in on_device.detect(run(on_device, DEVICE))
     )
+
+
+@each_path
+def test_attention_on_balls_matches_the_plain_layer(path):
+    pos, centres = torch.rand(90, 3), torch.cat([torch.rand(20, 3), torch.full((1, 3), 9.0)])
+    geometry = pos, centres, *ball_query(pos, 0.3, 16, queries=centres)
+    layer, x = scramble(BallAttention(5, 16, FullPosition(16))), torch.randn(90, 5)
+
+    def call(layer, x):
+        return layer(x, *(part.to(x.device) for part in geometry))
+
+    assert_matches_plain(layer, x, call, path=path, device=DEVICE, tolerance=0.02)
 
 
 def test_proposals_and_their_sampling_agree_with_the_cpu():
