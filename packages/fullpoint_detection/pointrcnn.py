@@ -70,7 +70,8 @@ class PointRCNN(TwoStageDetector):
         self.region_network = RegionNetwork(design.point_width, design.region_width, design.region_points)
         self.head = RefinementHead(self.region_network.out_channels, design.head_width)
         self.register_buffer("templates", torch.tensor(TEMPLATES), persistent=False)
-        nn.init.constant_(self.classify[-1].bias, RARE)
+        *_, bias = self.classify.parameters()
+        nn.init.constant_(bias, RARE)
 
     def describe(self, features: Tensor, scans: Scans) -> PointOutputs:
         x = self.backbone(scans.pos, features, scans.pyramid).features
