@@ -1,4 +1,4 @@
-"""A fitting check, not accuracy: a small MinkUNet must learn real ScanNet scans by heart."""
+"""Fitting checks, not accuracy: a network must learn real ScanNet scans by heart."""
 
 import os
 import time
@@ -12,10 +12,14 @@ from fullpoint.settings import Experiment, Recipe
 from fullpoint.training.job import train
 from fullpoint_datasets import scannet
 
-OPTIONS = {"widths": [32, 32, 64, 96, 64, 64, 32, 32], "depths": [1] * 8}
+OPTIONS = {
+    "minkunet": {"widths": [32, 32, 64, 96, 64, 64, 32, 32], "depths": [1] * 8},  # narrowed
+    "fptransformer": {"depths": [1, 3, 9, 3, 3]},  # as in Table III
+}
 
 
-def test_it_labels_the_scans_that_it_trained_on(tmp_path, monkeypatch, capsys):
+@pytest.mark.parametrize("network", OPTIONS)
+def test_it_labels_the_scans_that_it_trained_on(network, tmp_path, monkeypatch, capsys):
     if not (real := os.environ.get("FULLPOINT_REAL_DATA")):
         pytest.skip("FULLPOINT_REAL_DATA does not name a folder of real data")
     data = scannet.prepare(Path(real).resolve() / "scannet", tmp_path / "prepared")
@@ -31,12 +35,12 @@ def test_it_labels_the_scans_that_it_trained_on(tmp_path, monkeypatch, capsys):
         crop_points=40_000,
     )
     experiment = Experiment(
-        name="minkunet",
+        name=network,
         budget="fit",
         dataset="scannet",
         test="val",
-        network="minkunet",
-        options=OPTIONS,
+        network=network,
+        options=OPTIONS[network],
         recipe=recipe,
     )
     started = time.process_time()
@@ -46,7 +50,7 @@ def test_it_labels_the_scans_that_it_trained_on(tmp_path, monkeypatch, capsys):
     figures = score(model, data, split="train").figures
     with capsys.disabled():
         print(
-            f"\nFitting check of minkunet on {model.device}: mIoU {figures['miou']:.1f} and "
+            f"\nFitting check of {network} on {model.device}: mIoU {figures['miou']:.1f} and "
             f"OA {figures['oa']:.1f} on its training scans; {recipe.steps} steps in {seconds:.0f} s of CPU."
         )
     assert figures["miou"] >= 75
