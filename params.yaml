@@ -311,7 +311,7 @@ budgets:
     pooled_shapes: &short_pooled
       <<: *short_shapes
       learning_rate: 0.003
-      options: {counts: [96, 24], radii: [0.3, 0.6], neighbours: [16, 16], width_factor: 0.5, dropout: 0.2}
+      options: {sizes: [96, 24], radii: [0.3, 0.6], neighbours: [16, 16], width_factor: 0.5, dropout: 0.2}
     normals: &short_normals
       <<: *short_shapes
       learning_rate: 0.005

@@ -18,8 +18,8 @@ every_network = pytest.mark.parametrize(
 
 
 def small(name, task):
-    counts = {} if task == "segmentation" else {"counts": [24, 8]}
-    return create_model(name, task, 3, 5, width_factor=0.1, dropout=0, categories=3, **counts)
+    sizes = {} if task == "segmentation" else {"sizes": [24, 8]}
+    return create_model(name, task, 3, 5, width_factor=0.1, dropout=0, categories=3, **sizes)
 
 
 def clouds(*sizes):
@@ -162,7 +162,7 @@ def test_layouts_hold_only_what_each_network_reads():
     [
         ("pointnet2", {"sigma": 1.0}, "Unknown option 'sigma'"),
         ("fpconv", {"sigma": 0}, "sigma must be a positive number"),
-        ("fpconv", {"counts": [64, 16]}, "For segmentation, counts must have 4 entries"),
+        ("fpconv", {"sizes": [64, 16]}, "For segmentation, sizes must have 4 entries"),
         ("fpconv", {"radii": 0.2}, "radii must be a list"),
         ("fpconv", {"radii": [1, 2, 3, "4"]}, "radii must be a positive number"),
         ("fpconv", {"width_factor": -1}, "width_factor"),

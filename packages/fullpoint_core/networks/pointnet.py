@@ -13,7 +13,7 @@ from fullpoint_core.geometry.index import check_length
 from fullpoint_core.geometry.pyramid import Pyramid
 from fullpoint_core.layers.abstraction import GlobalAbstraction, mlp
 from fullpoint_core.layers.heads import CATEGORIES, Head, unit_length
-from fullpoint_core.networks.base import Network
+from fullpoint_core.networks.base import Network, check_task
 from fullpoint_core.networks.hierarchy import Branch, Hierarchy
 from fullpoint_core.networks.options import check_count, check_counts, check_share, choose, with_options
 from fullpoint_core.paths import Path, check_path, use_path
@@ -24,7 +24,7 @@ Widths = Sequence[int]
 class Plan(NamedTuple):
     """A task's network. The first four have an entry for each level below the input."""
 
-    counts: Sequence[int] | None  # None keeps a quarter of the points each time
+    sizes: Sequence[int] | None  # None keeps a quarter of the points each time
     radii: Sequence[float | None]  # None groups the nearest neighbours
     neighbours: Sequence[int]
     widths: Sequence[Widths]
@@ -35,7 +35,7 @@ class Plan(NamedTuple):
 
 
 _CLASSIFIER = Plan(
-    counts=(512, 128),
+    sizes=(512, 128),
     radii=(0.2, 0.4),
     neighbours=(32, 64),
     widths=((64, 64, 128), (128, 128, 256)),
@@ -47,7 +47,7 @@ _CLASSIFIER = Plan(
 _PARTS = _CLASSIFIER._replace(neighbours=(64, 64), propagation=((256, 128), (128, 128, 128)), head=(128,))
 TASKS = {
     "segmentation": Plan(
-        counts=None,
+        sizes=None,
         radii=(0.1, 0.2, 0.4, 0.8),
         neighbours=(32, 32, 32, 32),
         widths=((32, 32, 64), (64, 64, 128), (128, 128, 256), (256, 256, 512)),
@@ -67,7 +67,7 @@ class Design:
     """The options of `create_model`. Lists have an entry for each level below the input: four for
     segmentation, and two for shapes. What is left out comes from the task's plan."""
 
-    counts: Sequence[int] | None = None  # of each level's points; a smaller cloud keeps all that it has
+    sizes: Sequence[int] | None = None  # of each level's points; a smaller cloud keeps all that it has
     radii: Sequence[float] | None = None
     neighbours: Sequence[int] | None = None  # that a centre pools
     width_factor: float = 1.0  # multiplies every width, which is then rounded up to a multiple of 16
@@ -76,7 +76,7 @@ class Design:
     path: Path = "auto"
 
     def __post_init__(self) -> None:
-        for name in "counts", "neighbours":
+        for name in "sizes", "neighbours":
             if getattr(self, name) is not None:
                 check_counts(name, getattr(self, name))
         if not isinstance(self.radii, Sequence | None):
@@ -90,7 +90,7 @@ class Design:
 
     def plan(self, task: str) -> Plan:
         plan = choose("task", task, TASKS)
-        lists = {name: getattr(self, name) for name in ("counts", "radii", "neighbours")}
+        lists = {name: getattr(self, name) for name in ("sizes", "radii", "neighbours")}
         given = {name: values for name, values in lists.items() if values is not None}
         for name, values in given.items():
             if len(values) != len(plan.widths):
@@ -129,7 +129,7 @@ class PointNet2(Network):
         plan = design.plan(task)
         levels = [[Branch(*level)] for level in zip(plan.radii, plan.neighbours, plan.widths, strict=True)]
         sigma = (design.sigma or plan.sigma) if isinstance(design, ConvolutionDesign) else None
-        hierarchy = Hierarchy(in_channels, levels, plan.propagation, counts=plan.counts, sigma=sigma)
+        hierarchy = Hierarchy(in_channels, levels, plan.propagation, counts=plan.sizes, sigma=sigma)
         super().__init__(in_channels, hierarchy.layout)
         self.task, self.hierarchy, deepest = task, hierarchy, plan.widths[-1][-1]
         self.summary = GlobalAbstraction(deepest, plan.summary) if plan.summary else None
@@ -162,10 +162,9 @@ def create_model(
     name: str, task: str = "segmentation", in_channels: int = 6, classes: int = 13, **options: Any
 ) -> PointNet2:
     """An untrained network. `Design` and `ConvolutionDesign` list the options. Normals ignore `classes`."""
-    design, outputs = design_of(name, options), 3 if task == "normals" else classes
-    check_count("in_channels", in_channels)
-    check_count("classes", outputs)
-    network = PointNet2(task, in_channels, outputs, design)
+    check_task(task, in_channels, classes)
+    design = design_of(name, options)
+    network = PointNet2(task, in_channels, 3 if task == "normals" else classes, design)
     use_path(network, design.path)
     return network
 
