@@ -177,7 +177,7 @@ recipes:
     crops_per_step: 32
     crops_per_device: 32
     augmentations: [stretch, shift]
-  pooled_shapes: *shapes      # the same for PointNet++ and FPConv, which the short budgets also narrow
+  pooled_shapes: {<<: *shapes, options: {dropout: 0.4}}  # for PointNet++ and FPConv, whose default is 0.5
   normals: {<<: *shapes, learning_rate: 0.05, final_rate: 0.0005, epochs: 200, augmentations: []}
   mlmspt: &adam
     <<: *shapes
