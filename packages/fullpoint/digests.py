@@ -12,6 +12,8 @@ from fullpoint.networks import FAMILIES
 from fullpoint.settings import Experiment
 from fullpoint.tasks import Part, name_of
 
+_KERNELS = "fullpoint_core.kernels.cpu"
+
 # Patterns of modules that are neither hashed nor followed.
 DECIDES_NOTHING = (
     # Dictionaries of modules: a job names the entries that it uses.
@@ -19,6 +21,7 @@ DECIDES_NOTHING = (
     "fullpoint.networks",
     "fullpoint.tasks",
     "fullpoint_datasets.catalogue",
+    _KERNELS,
     # The same functions as on the CPU.
     "*gpu*",
     "fullpoint.training.replay",
@@ -51,6 +54,7 @@ DECIDES_NO_WEIGHTS = (
 
 _OURS = r"(?:fullpoint\w*|pipelines)"
 _FROM_IMPORT = re.compile(rf"^ *from ({_OURS}[\w.]*) import (.+)$", re.MULTILINE)
+_OUR_MODULE = re.compile(rf"{_OURS}\.[\w.]+")
 _NAMED = re.compile(rf"(?:^ *import |')({_OURS}\.[\w.]+)", re.MULTILINE)  # a string may go to import_module
 
 
@@ -87,13 +91,21 @@ def modules_used_by(*modules: str, without: tuple[str, ...] = DECIDES_NOTHING) -
 
 @cache
 def _imports_of(module: str) -> set[str]:
-    code = _bare_code(module)
-    imports = set(_NAMED.findall(code))
-    for parent, names in _FROM_IMPORT.findall(code):
-        for name in names.split(", "):
-            child = f"{parent}.{name.partition(' as ')[0]}"
-            imports.add(child if _source_of(child) else parent)
-    return imports
+    """Layers reach kernels as attributes of a device's package, so `x.gates` counts as importing `gates`."""
+    code, imported = _bare_code(module), _imported_names(module)
+    words = {*re.findall(r"\.(\w+)", _OUR_MODULE.sub("", code)), *(name for name, _ in imported)}
+    kernels = {origin for name, origin in _imported_names(_KERNELS) if name in words}
+    return {*_NAMED.findall(code), *(origin for _, origin in imported), *kernels}
+
+
+@cache
+def _imported_names(module: str) -> set[tuple[str, str]]:
+    """What the module takes by `from … import`, each with the module that it is or comes from."""
+    imported = set()
+    for parent, names in _FROM_IMPORT.findall(_bare_code(module)):
+        for name in (alias.partition(" as ")[0] for alias in names.split(", ")):
+            imported.add((name, f"{parent}.{name}" if _source_of(f"{parent}.{name}") else parent))
+    return imported
 
 
 @cache

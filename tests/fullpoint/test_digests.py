@@ -87,3 +87,22 @@ def test_training_depends_on_its_own_task_and_network_alone():
     ):
         assert word not in used("s3dis_area5")
     assert "networks.transformer" not in used("modelnet40_mlmspt")
+
+
+@pytest.mark.parametrize(
+    ("run", "kernels"),
+    [
+        ("s3dis_area5", {"attention", "attention_gradients", "pooling"}),
+        ("modelnet40_fpconv", {"abstraction", "blending", "gates"}),
+        ("modelnet40_mlmspt", set()),
+        ("votenet_pointnet2", {"abstraction", "attention", "attention_gradients", "pooling"}),
+    ],
+)
+def test_training_depends_on_the_kernels_of_its_own_family(run, kernels):
+    shared = {"farthest", "index", "linear", "norm", "simd"}
+    others = {"abstraction", "attention", "attention_gradients", "blending", "gates", "pooling"}
+    experiment = read_params(ROOT / "params.yaml").experiment(run)
+    used = modules_used_by(*training_modules(experiment), without=DECIDES_NO_WEIGHTS)
+    assert {
+        name for name in shared | others if f"fullpoint_core.kernels.cpu.{name}" in used
+    } == shared | kernels

@@ -14,8 +14,8 @@ from torch.autograd.function import once_differentiable
 
 from fullpoint_core.errors import InputError
 from fullpoint_core.kernels.cpu.arrays import empty, padded, whole_vectors, zeros
-from fullpoint_core.kernels.cpu.attention import exp
 from fullpoint_core.kernels.cpu.compiler import in_parallel, kernel, split
+from fullpoint_core.kernels.cpu.exponential import exp
 from fullpoint_core.kernels.cpu.matmul import (
     HAS_BFLOAT16,
     Matrix,

@@ -1,6 +1,6 @@
 """The encoder and decoder of PointNet++, which classifiers, segmenters and detectors share."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -8,9 +8,6 @@ from torch import Tensor, nn
 
 from fullpoint_core.geometry.pyramid import Grouping, Pyramid, PyramidLayout
 from fullpoint_core.layers.abstraction import FeaturePropagation, SetAbstraction
-from fullpoint_core.layers.convolution import ConvolutionStage
-
-NEIGHBOURS = 16  # of an FPConv that stays on its level
 
 
 class Branch(NamedTuple):
@@ -19,6 +16,14 @@ class Branch(NamedTuple):
     radius: float | None  # None groups the nearest neighbours
     neighbours: int
     widths: Sequence[int]
+
+
+class Convolution(NamedTuple):
+    """What replaces the MLPs on the way down."""
+
+    stage: Callable[[int, Sequence[int], bool], nn.Module]  # from its inputs, widths and whether it is first
+    neighbours: int  # of a layer that stays on its level
+    sigma: float
 
 
 class Hierarchy(nn.Module):
@@ -32,22 +37,22 @@ class Hierarchy(nn.Module):
         *,
         counts: Sequence[int] | None = None,  # of each level's points; a quarter each time if left out
         relative: bool = False,  # whether offsets are divided by the radius
-        sigma: float | None = None,  # if given, FPConv replaces the MLPs on the way down
+        convolution: Convolution | None = None,
     ) -> None:
         super().__init__()
         self.layout = PyramidLayout(
-            neighbours=(0, *[NEIGHBOURS if sigma else 0] * len(levels)),
+            neighbours=(0, *[convolution.neighbours if convolution else 0] * len(levels)),
             counts=None if counts is None else tuple(counts),
             groupings=tuple(tuple(Grouping(b.neighbours, b.radius) for b in level) for level in levels),
             decoded=len(levels) - len(propagation),
-            sigma=sigma,
+            sigma=convolution.sigma if convolution else None,
         )
 
         widths = [in_channels, *(sum(branch.widths[-1] for branch in level) for level in levels)]
 
         def stage(i: int, branch: Branch) -> nn.Module:
-            if sigma:
-                return ConvolutionStage(widths[i], branch.widths, first=i == 0)
+            if convolution:
+                return convolution.stage(widths[i], branch.widths, i == 0)
             return SetAbstraction(widths[i], branch.widths, unit=(relative and branch.radius) or 1.0)
 
         self.down: Any = nn.ModuleList(

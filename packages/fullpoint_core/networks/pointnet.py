@@ -12,13 +12,16 @@ from fullpoint_core.errors import InputError
 from fullpoint_core.geometry.index import check_length
 from fullpoint_core.geometry.pyramid import Pyramid
 from fullpoint_core.layers.abstraction import GlobalAbstraction, mlp
+from fullpoint_core.layers.convolution import ConvolutionStage
 from fullpoint_core.layers.heads import CATEGORIES, Head, unit_length
 from fullpoint_core.networks.base import Network, check_task
-from fullpoint_core.networks.hierarchy import Branch, Hierarchy
+from fullpoint_core.networks.hierarchy import Branch, Convolution, Hierarchy
 from fullpoint_core.networks.options import check_count, check_counts, check_share, choose, with_options
 from fullpoint_core.paths import Path, check_path, use_path
 
 Widths = Sequence[int]
+
+NEIGHBOURS = 16  # of an FPConv that stays on its level
 
 
 class Plan(NamedTuple):
@@ -128,8 +131,12 @@ class PointNet2(Network):
     def __init__(self, task: str, in_channels: int, outputs: int, design: Design) -> None:
         plan = design.plan(task)
         levels = [[Branch(*level)] for level in zip(plan.radii, plan.neighbours, plan.widths, strict=True)]
-        sigma = (design.sigma or plan.sigma) if isinstance(design, ConvolutionDesign) else None
-        hierarchy = Hierarchy(in_channels, levels, plan.propagation, counts=plan.sizes, sigma=sigma)
+        convolution = None
+        if isinstance(design, ConvolutionDesign):
+            convolution = Convolution(ConvolutionStage, NEIGHBOURS, design.sigma or plan.sigma)
+        hierarchy = Hierarchy(
+            in_channels, levels, plan.propagation, counts=plan.sizes, convolution=convolution
+        )
         super().__init__(in_channels, hierarchy.layout)
         self.task, self.hierarchy, deepest = task, hierarchy, plan.widths[-1][-1]
         self.summary = GlobalAbstraction(deepest, plan.summary) if plan.summary else None

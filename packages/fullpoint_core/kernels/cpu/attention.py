@@ -14,20 +14,11 @@ from fullpoint_core.kernels.attention import Operands
 from fullpoint_core.kernels.cpu.arrays import empty, padded, whole_vectors
 from fullpoint_core.kernels.cpu.code import Code, Tile, encode, prepare, tiles
 from fullpoint_core.kernels.cpu.compiler import kernel
+from fullpoint_core.kernels.cpu.exponential import exp
 from fullpoint_core.kernels.cpu.graph import graph_of, over_spans
 from fullpoint_core.kernels.cpu.matmul import Matrix, matrix, multiply
 from fullpoint_core.kernels.cpu.norm import add_sums
-from fullpoint_core.kernels.cpu.simd import (
-    LANES,
-    fma,
-    maximum,
-    power_of_two,
-    relu,
-    run_at,
-    runs,
-    splat,
-    store_first,
-)
+from fullpoint_core.kernels.cpu.simd import LANES, fma, maximum, relu, run_at, runs, splat, store_first
 from fullpoint_core.kernels.norm import SCALE, SHIFT
 
 
@@ -86,16 +77,6 @@ class AttentionPasses:
         sums = np.zeros((len(self.tiles), 2, whole_vectors(out.shape[1])))
         over_spans(self.edges, lambda t, *span: step(out, sums[t], *inputs, *span, self.tiles[t]))
         return torch.from_numpy(out), torch.from_numpy(sums.sum(0)[:, : out.shape[1]])
-
-
-@kernel
-def exp(x: Any) -> Any:
-    """For x ≤ 0, to float32's precision. Stops at e⁻⁶⁰, clear of slow subnormal numbers."""
-    x = maximum(x, -60)
-    whole = fma(x, 1.4426950408889634, 12582912.0) - 12582912.0  # adding 1.5 × 2²³ rounds x / ln 2
-    r = fma(whole, 2.12194440e-4, fma(whole, -0.693359375, x))  # ln 2 in two parts
-    series = fma(fma(fma(fma(fma(fma(r, 1 / 720, 1 / 120), r, 1 / 24), r, 1 / 6), r, 1 / 2), r, 1), r, 1)
-    return series * power_of_two(whole)
 
 
 @kernel

@@ -6,8 +6,8 @@ from torch import Tensor
 
 from fullpoint_core.kernels.convolution import MIDDLE, Gate
 from fullpoint_core.kernels.cpu.arrays import empty, padded, zeros
-from fullpoint_core.kernels.cpu.attention import exp
 from fullpoint_core.kernels.cpu.compiler import in_parallel, kernel, split
+from fullpoint_core.kernels.cpu.exponential import exp
 from fullpoint_core.kernels.cpu.simd import LANES, fma, maximum, relu, run_at, runs, splat, where
 
 _TILE_EDGES = 128
