@@ -4,27 +4,29 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fullpoint_core.errors import InputError
-from fullpoint_evaluation.confusion import confusion_matrix, scores
+from fullpoint_evaluation.confusion import confusion_matrix
+from fullpoint_evaluation.scores import segmentation_scores as scores
 
 
 def test_ignored_and_absent_classes():
     result = scores(
         confusion_matrix([0, 1, 1, 2], [1, 1, 2, 2], classes=4, ignore=0), ["void", "a", "b", "c"]
     )
-    assert (result.miou, result.macc, result.points) == (50, 75, 3)
-    assert result.oa == pytest.approx(200 / 3)
-    assert (result.iou, result.absent) == ({"a": 50, "b": 50}, ("void", "c"))
+    assert result.figures == pytest.approx({"miou": 50, "macc": 75, "oa": 200 / 3})
+    assert result.counts == {"points": 3}
+    assert (result.by_class["iou"], result.absent) == ({"a": 50, "b": 50}, ("void", "c"))
 
 
 def test_a_class_never_predicted_or_never_true_scores_zero():
     result = scores(confusion_matrix([0, 0, 1, 1], [0, 0, 2, 2], classes=3), "abc")
-    assert (result.iou, result.absent) == ({"a": 100, "b": 0, "c": 0}, ())
-    assert (result.miou, result.macc) == pytest.approx((100 / 3, 50))
+    assert (result.by_class["iou"], result.absent) == ({"a": 100, "b": 0, "c": 0}, ())
+    assert result.figures == pytest.approx({"miou": 100 / 3, "macc": 50, "oa": 50})
 
 
 def test_pooled_scores_weigh_points_not_folds():
     folds = confusion_matrix([0] * 8 + [1], [0] * 8 + [1], 2), confusion_matrix([0, 1], [1, 0], 2)
-    assert scores(sum(folds), "ab").miou == pytest.approx((80 + 100 / 3) / 2)  # the folds' mean is 50
+    miou = scores(sum(folds), "ab").figures["miou"]
+    assert miou == pytest.approx((80 + 100 / 3) / 2)  # the folds' mean is 50
 
 
 @settings(derandomize=True, deadline=None)
