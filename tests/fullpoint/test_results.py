@@ -102,7 +102,7 @@ def test_six_folds_print_their_difference_within_80_columns(fold, mlflow_client,
     lines = {line.split()[0]: line.split()[1:] for line in text.splitlines() if line.strip()}
     assert lines["Area_1"] == [*AREAS[1:], "pooled", "paper", "diff"]
     assert lines["mIoU"] == [*["100.0"] * 7, "76.0", "+24.0"]
-    assert lines["bookcase"][-2:] == ["75.2", "+24.8"]
+    assert lines["bookcase"][-2:] == ["69.6", "+30.4"]
     assert "78,000 points scored" in text and text.endswith("paper: FPTransformer, Table II.\n")
     assert max(map(len, text.splitlines())) <= 80
 

@@ -3,7 +3,7 @@ source: Table II
 legend: In percent; the rows of classes are IoU.
 panels:
   - columns: [miou, macc, oa]
-    classes: [ceiling, floor, wall, beam, column, window, door, table, chair, bookcase, sofa, board, clutter]
+    classes: [ceiling, floor, wall, beam, column, window, door, table, chair, sofa, bookcase, board, clutter]
     runs:  # by network, since each row pools six runs
       point_transformer: [Point Transformer, 73.5, 81.9, 90.2, 94.3, 97.5, 84.7, 55.6, 58.1, 66.1, 78.2, 74.1, 77.6, 71.2, 67.3, 65.7, 64.8]
       fptransformer: [FPTransformer, 76.0, 84.0, 91.0, 95.0, 97.6, 86.0, 59.7, 60.2, 68.3, 78.6, 75.2, 84.3, 75.2, 69.6, 71.5, 67.0]
@@ -23,9 +23,9 @@ panels:
       - [CBL, 73.1, 79.4, 89.6, 94.1, 94.2, 85.5, 50.4, 58.8, 70.3, 78.3, 75.0, 75.7, 74.0, 71.8, 60.0, 62.4]
 remarks:
   - >-
-    The paper heads the eighth and ninth classes chair and table, after its release's list of names. Its own
-    figures there mirror those of other methods, so they are read here as table and chair. This is an
-    inference, and the means are unaffected.
+    The paper heads the eighth to eleventh classes chair, table, bookcase and sofa, after its release's list of
+    names. The data numbers them table, chair, sofa and bookcase, and the paper's own rows are read in that
+    order. This is an inference from other methods' figures, and the means are unaffected.
   - >-
-    Cited rows keep the printed order of those two columns, which differs from row to row: do not rely on
-    their table and chair.
+    Cited rows keep the printed order of those four columns, which differs from row to row: do not rely on
+    them.

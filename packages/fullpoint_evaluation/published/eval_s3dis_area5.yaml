@@ -3,7 +3,7 @@ source: Table I
 legend: In percent; the rows of classes are IoU.
 panels:
   - columns: [miou, macc, oa, million_parameters]
-    classes: [ceiling, floor, wall, beam, column, window, door, table, chair, bookcase, sofa, board, clutter]
+    classes: [ceiling, floor, wall, beam, column, window, door, table, chair, sofa, bookcase, board, clutter]
     runs:
       s3dis_pointnet2: [PointNet++, 53.4, 62.9, ~, ~, 89.1, 98.1, 73.7, 0.00, 3.0, 58.2, 21.1, 67.0, 78.6, 44.6, 60.8, 56.5, 43.2]
       s3dis_fpconv: [FPConv, 68.4, 75.0, ~, ~, 93.18, 98.54, 85.18, 0.00, 31.11, 58.61, 77.24, 82.58, 89.24, 67.86, 73.45, 74.95, 56.89]
@@ -26,11 +26,11 @@ panels:
       - [Point Transformer V2, 71.6, 77.9, 91.1]
 remarks:
   - >-
-    The paper heads the eighth and ninth classes chair and table, after its release's list of names. Its own
-    figures there mirror those of other methods, so they are read here as table and chair. This is an
-    inference, and the means are unaffected.
+    The paper heads the eighth to eleventh classes chair, table, bookcase and sofa, after its release's list of
+    names. The data numbers them table, chair, sofa and bookcase, and the paper's own rows are read in that
+    order. This is an inference from other methods' figures, and the means are unaffected.
   - >-
-    Cited rows keep the printed order of those two columns, which differs from row to row: do not rely on
-    their table and chair.
+    Cited rows keep the printed order of those four columns, which differs from row to row: do not rely on
+    them.
   - >-
     FPConv has 68.4 mIoU here, and at best 66.8 in Table XIII.
