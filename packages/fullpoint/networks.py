@@ -5,6 +5,7 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any
 
+from fullpoint_core.errors import InputError
 from fullpoint_core.networks.options import choose
 
 FAMILIES = {
@@ -19,6 +20,8 @@ FAMILIES = {
     "pointrcnn": "fullpoint_detection.pointrcnn",
     "pvrcnn": "fullpoint_sparse.pvrcnn",
 }
+_DETECTORS = ("votenet", "groupfree", "pointrcnn", "pvrcnn")
+_ONLY_TASK = {"minkunet": "segmentation", **dict.fromkeys(_DETECTORS, "detection")}
 
 
 def module_of(name: str) -> ModuleType:
@@ -48,3 +51,13 @@ def create_model(
 def design_of(name: str, options: Mapping[str, Any]) -> Any:
     """A named network with changed options, checked but not built."""
     return module_of(name).design_of(name, options)
+
+
+def check_network(name: str, task: str, options: Mapping[str, Any]) -> None:
+    """Refuse what `create_model` would, without building."""
+    able = _DETECTORS if task == "detection" else [n for n in FAMILIES if _ONLY_TASK.get(n, task) == task]
+    if name not in able:
+        raise InputError(f"{name} is no network for {task}. Choose from {', '.join(able)}.")
+    design = design_of(name, options)
+    if hasattr(design, "plan"):  # its levels depend on the task
+        design.plan(task)

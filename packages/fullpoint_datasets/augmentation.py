@@ -119,9 +119,7 @@ FOR_SHAPES = (*MOVES, *DISPLACEMENTS, *CHOICES)
 def check_names(names: Sequence[str], offered: Collection[str]) -> None:
     for name in names:
         if name not in offered:
-            raise InputError(
-                f"There is no augmentation {name!r} for this data. Choose from: {', '.join(offered)}."
-            )
+            raise InputError(f"This task has no augmentation {name!r}. Choose from {', '.join(offered)}.")
 
 
 def draw_move(names: Sequence[str], rng: Generator) -> np.ndarray:

@@ -31,6 +31,6 @@ class Perturbed(NamedTuple):
 
 def perturb(name: str, pos: np.ndarray, rng: Generator) -> Perturbed:
     if name not in PERTURBATIONS:
-        raise InputError(f"There is no perturbation {name!r}. Choose from: {', '.join(PERTURBATIONS)}.")
+        raise InputError(f"There is no perturbation {name!r}. Choose from {', '.join(PERTURBATIONS)}.")
     rows = rng.permutation(len(pos)) if name == "permuted" else np.arange(len(pos))
     return Perturbed(PERTURBATIONS[name](pos.take(rows, axis=0), rng), rows)

@@ -156,7 +156,7 @@ def test_normals_stay_square_to_the_surface(store_of):
 
 
 def test_shapes_have_no_colour_to_change(store_of):
-    with pytest.raises(InputError, match=r"no augmentation 'colour_shift' for this data.*point_dropout"):
+    with pytest.raises(InputError, match=r"no augmentation 'colour_shift'.*point_dropout"):
         draws(store_of("first"), augmentations=["colour_shift"])
 
 

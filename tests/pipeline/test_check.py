@@ -9,6 +9,7 @@ from fullpoint_core.errors import InputError
 from pipelines import check
 
 ROOT = Path(__file__).parents[2]
+SHAPES = {"data": "modelnet40", "test": "test", "recipe": "classification"}
 
 
 @pytest.fixture
@@ -34,6 +35,11 @@ def check_with(tmp_path, monkeypatch):
         ({"options": {"classes": 5}}, "Unknown option 'classes'"),
         ({"changes": {"augmentations": ["spin"]}}, "runs.s3dis_area6: .*spin"),
         ({"seed": 1}, "differ in seed"),
+        ({"network": "votenet"}, "votenet is no network for segmentation. Choose from .*minkunet.$"),
+        ({"network": "fpconv", "options": {"sizes": [64, 16]}}, "sizes must have 4 entries"),
+        (SHAPES | {"network": "minkunet"}, "minkunet is no network for classification"),
+        (SHAPES | {"changes": {"crops_per_device": 1}}, "would hold one shape"),
+        (SHAPES | {"changes": {"crops_per_step": 3, "crops_per_device": 2}}, "would hold one shape"),
     ],
 )
 def test_a_mistake_in_the_last_fold_is_named(check_with, changes, message):

@@ -10,7 +10,7 @@ import numpy as np
 from torch import Tensor, nn
 
 from fullpoint.model_folder import Architecture, Labelling, Preprocessing
-from fullpoint.networks import design_of
+from fullpoint.networks import check_network
 from fullpoint.settings import Experiment
 from fullpoint_core.errors import InputError
 from fullpoint_core.packed import Movable, PackedClouds
@@ -42,7 +42,7 @@ class Task(ABC):
     @classmethod
     def check(cls, experiment: Experiment) -> None:
         """Refuse the settings that cannot work, without the data."""
-        design_of(experiment.network, experiment.options)
+        check_network(experiment.network, experiment.task, experiment.options)
         check_names(experiment.recipe.augmentations, cls.augmentations)
 
     @cached_property

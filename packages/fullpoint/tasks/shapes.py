@@ -1,5 +1,6 @@
 """Training on single objects: their category, their normals or their parts."""
 
+import math
 from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -41,16 +42,31 @@ class ShapeTask(Task):
 
 
 class Classification(ShapeTask):
+    @classmethod
+    def check(cls, experiment: Experiment) -> None:
+        super().check(experiment)
+        recipe = experiment.recipe
+        _check_batch(recipe.crops_per_step // math.ceil(recipe.crops_per_step / recipe.crops_per_device))
+
     def targets(self, samples: Sequence[ShapeSample]) -> Tensor:
         return torch.tensor([sample.shape.category for sample in samples])
 
     def measure(self, network: nn.Module, batch: Batch) -> dict[str, Tensor]:
+        _check_batch(len(batch.targets))  # several processes make batches smaller
         return self._loss.measure(batch.through(network), batch.targets)
 
     @cached_property
     def _loss(self) -> LabelLoss:
         categories = [scene.category for scene in self.scenes]
         return LabelLoss.of(self.recipe, lambda: np.bincount(categories, minlength=len(self.classes)))
+
+
+def _check_batch(shapes: int) -> None:
+    if shapes < 2:
+        raise InputError(
+            "A batch would hold one shape, from which a classifier's batch norm learns nothing. "
+            "Set crops_per_step and crops_per_device to leave every batch two or more, such as 32."
+        )
 
 
 class Normals(ShapeTask):
