@@ -81,9 +81,9 @@ class PartLabeller(ShapeModel):
     def predict(self, cloud: Cloud, category: str) -> Prediction:
         """Label each point with one of the category's parts."""
         numbers = {name.casefold(): number for number, name in enumerate(self.categories)}
-        if category.casefold() not in numbers:
+        if not isinstance(category, str) or category.casefold() not in numbers:
             raise InputError(
-                f"The model has no category {category!r}. {suggestion(category, self.categories)}"
+                f"The model has no category {category!r}. {suggestion(str(category), self.categories)}"
             )
         xyz, number = self._normalised(cloud), numbers[category.casefold()]
         views = self._views(xyz)

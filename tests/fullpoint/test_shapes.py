@@ -70,7 +70,9 @@ def test_a_classifier_learns_and_answers_every_probe(shapes):
     scores = score(model, shapes)
     assert (scores.figures, scores.counts) == ({"oa": 100, "macc": 100}, {"shapes": 6})
     assert score(model, shapes, "voting").figures == {"oa_voting": 100}
-    assert list(score(model, shapes, "density").figures) == [f"oa_at_{n}" for n in (1024, 512, 256, 128, 64)]
+    thinned = score(model, shapes, "density")
+    assert (list(thinned.figures), thinned.figures["oa_at_128"]) == (["oa_at_128", "oa_at_64"], 100)
+    assert thinned.notes == ("classification trained on 128 points, and is tested on no more.",)
     perturbed = score(model, shapes, "perturbations").figures
     assert (len(perturbed), perturbed["oa_plain"], perturbed["oa_permuted"]) == (7, 100, 100)
     with pytest.raises(InputError, match="no probe 'votes' for classification"):
@@ -103,3 +105,5 @@ def test_parts_are_learnt_and_kept_to_the_category(shapes):
     assert set(model.predict(far_away(ball), "Disc").labels[1:]) <= {2, 3}
     with pytest.raises(InputError, match="Did you mean Disc"):
         model.predict(far_away(ball), "Disk")
+    with pytest.raises(InputError, match=r"no category 1\. Choose from Ball, Disc"):
+        model.predict(far_away(ball), 1)

@@ -35,11 +35,11 @@ def score(
         raise InputError(f"There is no probe {probe!r} for {experiment.task}. Its probes: {known}.")
 
     figures = {}
-    for condition in scorer.probes[probe]:
+    for condition in scorer.conditions_of(probe):
         scores = _under(condition, scorer, scenes, f"Scoring {split} ({condition})")
         name, value = next(iter(scores.figures.items()))
         figures[f"{name}_{condition}"] = value
-    return Scores(figures, scores.counts)
+    return Scores(figures, scores.counts, notes=scorer.notes_on(probe))
 
 
 def _under(condition: str, scorer: Scorer, scenes: Sequence[Any], title: str) -> Scores:

@@ -18,6 +18,14 @@ class Scorer(ABC):
     def __init__(self, model: Any, data: Any) -> None:
         self.model, self.data = model, data
 
+    def conditions_of(self, probe: str) -> Sequence[str]:
+        """Those that suit this model."""
+        return self.probes[probe]
+
+    def notes_on(self, probe: str) -> tuple[str, ...]:
+        """What a reader needs in order to make sense of a probe's figures."""
+        return ()
+
     @abstractmethod
     def judge(self, scenes: Sequence[Any], condition: str) -> Any:
         """A small, picklable outcome. It depends on the scenes and the condition, never on earlier calls."""

@@ -1,6 +1,7 @@
 """The benchmarks' protocols for single objects."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
@@ -8,6 +9,7 @@ import torch
 
 from fullpoint.scoring.base import Scorer
 from fullpoint.shapes import SHAPES_PER_PASS
+from fullpoint_core.errors import InputError
 from fullpoint_datasets.perturbations import PERTURBATIONS, perturb
 from fullpoint_datasets.prepared_shapes import ShapeInfo
 from fullpoint_datasets.shape_sampling import fixed_shape, votes
@@ -38,6 +40,19 @@ class ClassificationScorer(ShapeScorer):
         "perturbations": list(PERTURBATIONS),
     }
 
+    def conditions_of(self, probe: str) -> Sequence[str]:
+        """The density probe is of thinning, so it starts from the points that the model trained on."""
+        conditions = [name for name in self.probes[probe] if _DENSITIES.get(name, 0) <= self.points]
+        if not conditions:
+            raise InputError(f"{self.points} points are too few to thin. Train with more crop_points.")
+        return conditions
+
+    def notes_on(self, probe: str) -> tuple[str, ...]:
+        if probe != "density" or self.points == max(_DENSITIES.values()):
+            return ()
+        experiment = self.model.card.training.experiment
+        return (f"{experiment.name} trained on {self.points:,} points, and is tested on no more.",)
+
     def judge(self, scenes: Sequence[ShapeInfo], condition: str) -> np.ndarray:
         rounds = zip(*(self._views(scene, condition) for scene in scenes), strict=True)
         shares = [self.model.outputs_of(views).softmax(1) for views in rounds]
@@ -65,7 +80,11 @@ class NormalScorer(ShapeScorer):
         return normal_errors(predicted, truth), normal_errors(fitted, truth)
 
     def summarise(self, outcomes: Sequence[tuple[np.ndarray, np.ndarray]]) -> Scores:
-        return normal_scores(*np.sum(outcomes, axis=0))
+        scores, experiment = normal_scores(*np.sum(outcomes, axis=0)), self.model.card.training.experiment
+        if experiment.recipe.signed_normals:
+            return scores
+        note = f"{experiment.name} was not taught which side is out: read its unsigned error only."
+        return replace(scores, notes=(note,))
 
 
 class PartScorer(ShapeScorer):

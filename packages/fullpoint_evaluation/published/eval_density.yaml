@@ -10,3 +10,7 @@ panels:
       modelnet40_fpconv: [FPConv]
       modelnet40_point_transformer: [Point Transformer]
       modelnet40_fptransformer: [FPTransformer]
+remarks:
+  - >-
+    The paper trains these models on the release modelnet40_normal_resampled. Ours are those of Table VI, on
+    whichever release the key modelnet40 names.
