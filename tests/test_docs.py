@@ -1,10 +1,13 @@
 import re
+from dataclasses import fields
 from pathlib import Path
 
 import pytest
 import torch
 
 import fullpoint as fp
+from fullpoint.params import Run
+from fullpoint.settings import Recipe
 
 ROOT = Path(__file__).parents[1]
 
@@ -39,3 +42,10 @@ def test_the_networks_page_has_the_true_parameter_counts(name):
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+@pytest.mark.parametrize("settings", [Recipe, Run])
+def test_the_pipeline_page_explains_every_key(settings):
+    rows = re.findall(r"^\| (`.+?) \|.*[^| ] \|$", (ROOT / "docs/pipeline.md").read_text(), re.MULTILINE)
+    explained = set(re.findall(r"`(\w+)`", " ".join(rows)))
+    assert {field.name for field in fields(settings)} <= explained

@@ -41,8 +41,7 @@ def read_label_table(path: RawPath) -> dict[str, int]:
     rows = csv.DictReader(read_text(path).splitlines(), delimiter="\t")
     if not {"raw_category", "nyu40id"} <= set(rows.fieldnames or ()):
         raise InputError(
-            f"{path} does not start with the tab-separated names raw_category and nyu40id. "
-            " Download it again."
+            f"{path} does not start with the tab-separated names raw_category and nyu40id. Download it again."
         )
     try:
         return {row["raw_category"]: int(row["nyu40id"]) for row in rows if row["raw_category"]}
