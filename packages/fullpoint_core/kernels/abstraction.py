@@ -57,14 +57,14 @@ class _Abstract(torch.autograd.Function):
         weights, layers, passes = rest[: len(folded)], rest[len(folded) :], AbstractionGradients(forward)
         with full_precision(grad):
             grad, *grad_norm = last.through_winners(grad, out, best)
-            grad, sums, grad_weight = passes.pool(
+            rows, sums, grad_weight = passes.pool(
                 grad, winners, last, layers[-1], folded[-1].table, weights[-1]
             )
             grad_weights, grad_norms = [grad_weight], [folded[-1].backward(sums)[:2], grad_norm]
             for i in reversed(range(len(folded) - 1)):
                 after = layers[i + 1], folded[i + 1].table
-                grad, sums, grad_weight = passes.layer(grad, *after, layers[i], folded[i].table, weights[i])
+                rows, sums, grad_weight = passes.layer(rows, *after, layers[i], folded[i].table, weights[i])
                 grad_weights.insert(0, grad_weight)
                 grad_norms.insert(0, folded[i].backward(sums)[:2])
             grad_scales, grad_shifts = zip(*grad_norms, strict=True)
-            return None, *passes.scatter(grad, folded[0].table), *grad_weights, *grad_scales, *grad_shifts
+            return None, *passes.scatter(rows, folded[0].table), *grad_weights, *grad_scales, *grad_shifts

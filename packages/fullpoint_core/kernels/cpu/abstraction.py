@@ -41,8 +41,8 @@ class Tile(NamedTuple):
 
 
 def _tile(rows: int, inputs: int, outputs: int) -> Tile:
-    narrow = (empty(rows, inputs) for _ in range(3))
-    return Tile(*narrow, empty(rows, outputs), spare(rows, max(inputs, outputs)))  # type: ignore[call-arg]
+    given, active, weighted = (empty(rows, inputs) for _ in range(3))
+    return Tile(given, active, weighted, empty(rows, outputs), spare(rows, max(inputs, outputs)))
 
 
 class AbstractionPasses:

@@ -113,19 +113,16 @@ def _pool(
         accumulate(products, active[: len(grad)], tile.weighted[: len(grad)], square.half, tile.room)
         for i in range(first, last):
             count = 0
-            for channel in range(
-                len(weight)
-            ):  # the ReLU silences some, in no order that a branch could guess
+            # The ReLU silences some channels, in no order that a branch could guess.
+            for channel in range(len(weight)):
                 chosen[count] = channel
                 count += prizes[i, channel] != 0
             for channel in chosen[:count]:
-                prize, row = (
-                    prizes[i, channel],
-                    np.uint64(starts[i] - starts[first] + int(winners[i, channel])),
-                )
+                prize = prizes[i, channel]
+                winner = np.uint64(starts[i] - starts[first] + int(winners[i, channel]))
                 for c in runs(width):
-                    grad[row][c] = fma(weight[channel][c], prize, grad[row][c])
-                    won[channel][c] = fma(active[row][c], prize, won[channel][c])
+                    grad[winner][c] = fma(weight[channel][c], prize, grad[winner][c])
+                    won[channel][c] = fma(active[winner][c], prize, won[channel][c])
         _through_relu(grad, sums, z, starts[first], tile)
         first = last
 
