@@ -62,6 +62,11 @@ def sweep(xyz, name="intensity"):
     return fp.Cloud(xyz, fields={name: np.full(len(xyz), 0.5)})
 
 
+def test_the_objects_of_the_test_split_are_never_pasted():
+    with pytest.raises(InputError, match="add_objects pastes the objects of the split train"):
+        DrivingDetection.check(replace(experiment_of("pointrcnn"), test="train"))
+
+
 def test_every_class_and_level_is_scored_the_same_each_time(model, data):
     scores = score(model, data)
     assert next(iter(scores.figures)) == "car_moderate_r40" and len(scores.figures) == 18

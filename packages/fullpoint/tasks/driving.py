@@ -15,7 +15,13 @@ from fullpoint.tasks.base import Batch, Task
 from fullpoint_core.errors import InputError
 from fullpoint_core.geometry.boxes import TrueBoxes
 from fullpoint_datasets.inputs import Inputs, ScaledField
-from fullpoint_datasets.kitti.sampling import FOR_FRAMES, FrameSample, check_some_boxes, training_frame
+from fullpoint_datasets.kitti.sampling import (
+    FOR_FRAMES,
+    PASTED,
+    FrameSample,
+    check_some_boxes,
+    training_frame,
+)
 from fullpoint_datasets.kitti.store import FrameInfo, PreparedFrames
 from fullpoint_detection.driving.detector import DrivingDesign
 
@@ -37,6 +43,11 @@ class DrivingDetection(Task):
                 f"{experiment.network} finds no objects on roads. Choose from {', '.join(_NETWORKS)}."
             )
         super().check(experiment)
+        if experiment.test == "train" and (pasting := PASTED.keys() & experiment.recipe.augmentations):
+            raise InputError(
+                f"{min(pasting)} pastes the objects of the split train, which this run is tested on. "
+                "Set test to val, or take it out of the augmentations."
+            )
 
     @cached_property
     def preprocessing(self) -> Preprocessing:
