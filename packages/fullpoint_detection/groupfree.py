@@ -10,8 +10,8 @@ from torch import Tensor, nn
 from fullpoint_core.errors import InputError
 from fullpoint_core.geometry.pyramid import Pyramid
 from fullpoint_core.layers.heads import Head
-from fullpoint_core.networks.options import check_choice, check_count, check_share, with_options
-from fullpoint_core.paths import use_path
+from fullpoint_core.networks.options import check_count, check_share, with_options
+from fullpoint_detection.creation import create_detector
 from fullpoint_detection.decoder import Decoder
 from fullpoint_detection.losses import focal, mean_where, smooth_l1
 from fullpoint_detection.room_boxes import (
@@ -116,11 +116,7 @@ def create_model(
     name: str = "groupfree", task: str = "detection", in_channels: int = 0, classes: int = 18, **options: Any
 ) -> GroupFree:
     """An untrained detector. It reads coordinates alone. `GroupFreeDesign` lists the options."""
-    check_choice("task", task, ["detection"])
-    design = design_of(name, options)
-    network = GroupFree(design, in_channels, classes)
-    use_path(network, design.path)
-    return network
+    return create_detector(GroupFree, design_of(name, options), task, in_channels, classes)
 
 
 def design_of(name: str, options: Mapping[str, Any]) -> GroupFreeDesign:

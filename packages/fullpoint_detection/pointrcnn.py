@@ -11,11 +11,11 @@ from torch.nn import functional as F
 from fullpoint_core.geometry.boxes import Detections, TrueBoxes
 from fullpoint_core.layers.heads import Head
 from fullpoint_core.networks.hierarchy import Branch
-from fullpoint_core.networks.options import check_choice, check_count, with_options
-from fullpoint_core.paths import use_path
+from fullpoint_core.networks.options import check_count, with_options
 from fullpoint_detection.backbones import BackboneDesign, Host, create_backbone
+from fullpoint_detection.creation import create_detector
 from fullpoint_detection.driving.coding import CLASSES, CODE_BETA, TEMPLATES, decode, encode
-from fullpoint_detection.driving.detector import DrivingDesign, TwoStageDetector, check_arguments
+from fullpoint_detection.driving.detector import DrivingDesign, TwoStageDetector
 from fullpoint_detection.driving.points import RARE, label_points, point_loss
 from fullpoint_detection.driving.refinement import Refinement, RefinementHead
 from fullpoint_detection.driving.regions import Regions
@@ -62,9 +62,9 @@ class PointRCNN(TwoStageDetector):
     test_top, test_overlap = 9000, 0.85
     templates: Tensor
 
-    def __init__(self, in_channels: int, design: Design) -> None:
+    def __init__(self, design: Design, in_channels: int, classes: int) -> None:
         backbone = create_backbone(design, HOST, in_channels, design.point_width)
-        super().__init__(in_channels, design, backbone.layout, backbone.layout)
+        super().__init__(design, in_channels, classes, backbone.layout, backbone.layout)
         self.backbone, hidden = backbone, [design.head_width] * 2
         self.classify, self.regress = (Head(design.point_width, hidden, outputs) for outputs in (CLASSES, 8))
         self.region_network = RegionNetwork(design.point_width, design.region_width, design.region_points)
@@ -112,13 +112,8 @@ def create_model(
     name: str, task: str = "detection", in_channels: int = 1, classes: int = CLASSES, **options: Any
 ) -> PointRCNN:
     """An untrained detector. The one feature is the reflectance, and `Design` lists the options."""
-    check_arguments(task, in_channels, classes)
-    design = design_of(name, options)
-    detector = PointRCNN(in_channels, design)
-    use_path(detector, design.path)
-    return detector
+    return create_detector(PointRCNN, design_of(name, options), task, in_channels, classes)
 
 
 def design_of(name: str, options: Mapping[str, Any]) -> Design:
-    check_choice("network", name, ["pointrcnn"])
     return with_options(Design(), options)

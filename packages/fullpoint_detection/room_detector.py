@@ -69,8 +69,6 @@ class RoomDetector(Network):
     templates: Tensor  # (C, 3) each class's mean size
 
     def __init__(self, design: RoomDesign, in_channels: int, classes: int) -> None:
-        check_count("in_channels", in_channels, 0)
-        check_count("classes", classes)
         backbone = create_backbone(design, HOST, in_channels, design.width)
         super().__init__(in_channels, backbone.layout)
         self.design, self.backbone = design, backbone

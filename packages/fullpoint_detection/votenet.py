@@ -11,8 +11,8 @@ from torch.nn import functional as F
 from fullpoint_core.geometry.pyramid import Pyramid
 from fullpoint_core.layers.abstraction import SetAbstraction
 from fullpoint_core.layers.heads import Head
-from fullpoint_core.networks.options import check_choice, with_options
-from fullpoint_core.paths import use_path
+from fullpoint_core.networks.options import with_options
+from fullpoint_detection.creation import create_detector
 from fullpoint_detection.losses import mean_where, smooth_l1
 from fullpoint_detection.room_boxes import BoxHead, RoomTargets, rows_of, size_and_class_errors
 from fullpoint_detection.room_detector import RoomDesign, RoomDetector, RoomOutputs
@@ -91,11 +91,7 @@ def create_model(
     name: str = "votenet", task: str = "detection", in_channels: int = 1, classes: int = 18, **options: Any
 ) -> VoteNet:
     """An untrained detector. Its one input is the height above the floor. `RoomDesign` lists the options."""
-    check_choice("task", task, ["detection"])
-    design = design_of(name, options)
-    network = VoteNet(design, in_channels, classes)
-    use_path(network, design.path)
-    return network
+    return create_detector(VoteNet, design_of(name, options), task, in_channels, classes)
 
 
 def design_of(name: str, options: Mapping[str, Any]) -> RoomDesign:

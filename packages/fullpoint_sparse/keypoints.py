@@ -64,7 +64,7 @@ class KeypointLayout:
         sources = source(pos, batch, BALLS[0]), *stages
         corner, voxel, cells = (
             pos.new_tensor(each[:2])
-            for each in (self.voxels.bounds, self.voxels.voxel_size, self.voxels.shapes[-1])
+            for each in (self.voxels.extent, self.voxels.voxel_size, self.voxels.shapes[-1])
         )
         on_map = 2 * (keys[:, :2] - corner) / (MAP_STRIDE * voxel * (cells - 1).clamp(min=1)) - 1
         return Keypoints(keys, frames, sizes, on_map, sources, voxels)

@@ -12,9 +12,10 @@ from fullpoint_core.geometry.boxes import Detections, TrueBoxes
 from fullpoint_core.layers.abstraction import SetAbstraction
 from fullpoint_core.layers.position import FullPosition, LocalPosition
 from fullpoint_core.networks.options import check_choice, check_count, check_counts, with_options
-from fullpoint_core.paths import Path, check_path, use_path
+from fullpoint_core.paths import Path, check_path
+from fullpoint_detection.creation import create_detector
 from fullpoint_detection.driving.coding import CLASSES
-from fullpoint_detection.driving.detector import DrivingDesign, TwoStageDetector, check_arguments
+from fullpoint_detection.driving.detector import DrivingDesign, TwoStageDetector
 from fullpoint_detection.driving.points import label_points, point_loss
 from fullpoint_detection.driving.refinement import Refinement, RefinementHead
 from fullpoint_detection.driving.regions import Regions
@@ -68,7 +69,7 @@ class Design(DrivingDesign):
         self.voxel_layout()
 
     def voxel_layout(self) -> VoxelLayout:
-        given: dict[str, Any] = {"bounds": self.extent, "voxel_size": self.voxel_size, "engine": self.engine}
+        given: dict[str, Any] = {"extent": self.extent, "voxel_size": self.voxel_size, "engine": self.engine}
         return VoxelLayout(**given)
 
 
@@ -80,10 +81,10 @@ class VoxelOutputs(NamedTuple):
 class PVRCNN(TwoStageDetector):
     test_top, test_overlap = 1024, 0.7
 
-    def __init__(self, in_channels: int, design: Design) -> None:
+    def __init__(self, design: Design, in_channels: int, classes: int) -> None:
         voxels = design.voxel_layout()
         layout = KeypointLayout(voxels, design.keypoints)
-        super().__init__(in_channels, design, layout, replace(layout, training=True))
+        super().__init__(design, in_channels, classes, layout, replace(layout, training=True))
         self.voxels = VoxelBackbone(3 + in_channels, voxels, design.voxel_widths)
         self.birds_eye = BirdsEyeNetwork(self.voxels.map_channels, design.map_widths, design.map_depth)
         columns, rows, _ = voxels.shapes[-1]
@@ -124,13 +125,8 @@ def create_model(
     name: str, task: str = "detection", in_channels: int = 1, classes: int = CLASSES, **options: Any
 ) -> PVRCNN:
     """An untrained detector. The one feature is the reflectance, and `Design` lists the options."""
-    check_arguments(task, in_channels, classes)
-    design = design_of(name, options)
-    detector = PVRCNN(in_channels, design)
-    use_path(detector, design.path)
-    return detector
+    return create_detector(PVRCNN, design_of(name, options), task, in_channels, classes)
 
 
 def design_of(name: str, options: Mapping[str, Any]) -> Design:
-    check_choice("network", name, ["pvrcnn"])
     return with_options(Design(), options)

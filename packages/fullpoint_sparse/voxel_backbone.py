@@ -11,12 +11,12 @@ import torch
 from torch import Tensor, nn
 
 from fullpoint_core.errors import InputError
+from fullpoint_core.geometry.camera_boxes import KITTI_EXTENT
 from fullpoint_core.networks.base import Network
-from fullpoint_core.networks.options import check_count, check_counts
+from fullpoint_core.networks.options import check_count, check_counts, check_numbers
 from fullpoint_core.packed import Movable, cloud_sizes
 from fullpoint_core.paths import Path
 from fullpoint_core.precision import full_precision
-from fullpoint_detection.driving.detector import are_numbers
 from fullpoint_sparse.engines import Convolution, Engine, check_engine, load_engine, prepared
 from fullpoint_sparse.grid import Grid, Triple, Window, check_size
 from fullpoint_sparse.kernel_map import KernelMap
@@ -37,7 +37,7 @@ _LOWEST_GRID = 24  # voxels: the windows leave nothing of fewer
 class VoxelLayout:
     """The defaults are KITTI's."""
 
-    bounds: tuple[float, ...] = (0.0, -40.0, -3.0, 70.4, 40.0, 1.0)  # the least x, y and z, then the greatest
+    extent: tuple[float, ...] = KITTI_EXTENT  # the least x, y and z, then the greatest
     voxel_size: tuple[float, ...] = (0.05, 0.05, 0.1)
     points_per_voxel: int = 5
     most_voxels: int = 40_000  # of each cloud
@@ -45,9 +45,8 @@ class VoxelLayout:
     engine: Engine = "builtin"
 
     def __post_init__(self) -> None:
-        for name, count in ("bounds", 6), ("voxel_size", 3):
-            if not are_numbers(values := getattr(self, name), count):
-                raise InputError(f"{name} must be a list of {count} numbers, not {values!r}.")
+        for name, count in ("extent", 6), ("voxel_size", 3):
+            check_numbers(name, values := getattr(self, name), count)
             object.__setattr__(self, name, tuple(values))
         for name in "points_per_voxel", "most_voxels", "most_training_voxels":
             check_count(name, getattr(self, name))
@@ -57,15 +56,15 @@ class VoxelLayout:
         check_size(self._sides, clouds=1)
         if any(side < 0.5 or abs(side - round(side)) > 1e-3 for side in self._sides):
             raise InputError(
-                f"bounds must hold a whole, positive number of voxels along every axis, not {self._sides}. "
+                f"extent must hold a whole, positive number of voxels along every axis, not {self._sides}. "
                 "Give the least x, y and z, then the greatest."
             )
         if self.shape[2] < _LOWEST_GRID:
-            raise InputError(f"bounds must be at least {_LOWEST_GRID} voxels high, not {self.shape[2]}.")
+            raise InputError(f"extent must be at least {_LOWEST_GRID} voxels high, not {self.shape[2]}.")
 
     @property
     def _sides(self) -> list[float]:
-        return [(self.bounds[3 + i] - self.bounds[i]) / size for i, size in enumerate(self.voxel_size)]
+        return [(self.extent[3 + i] - self.extent[i]) / size for i, size in enumerate(self.voxel_size)]
 
     @property
     def shape(self) -> Triple:
@@ -88,8 +87,8 @@ class VoxelLayout:
         training: bool = False,
         clouds: int | None = None,  # needed only where the batch ends with clouds that have no point
     ) -> "VoxelPyramid":
-        """Points out of bounds are left out. Of too many voxels, those that the first points reach stay."""
-        cells = cells_of(pos, self.voxel_size, self.bounds[:3])
+        """Points out of range are left out. Of too many voxels, those that the first points reach stay."""
+        cells = cells_of(pos, self.voxel_size, self.extent[:3])
         clouds = max(len(cloud_sizes(batch, len(pos))), clouds or 1)
         most = self.most_training_voxels if training else self.most_voxels
         voxels = voxelise(cells, batch, self.shape, clouds, self.points_per_voxel, most)
@@ -114,7 +113,7 @@ class VoxelPyramid(Movable):
     def centres(self, stage: int) -> tuple[Tensor, Tensor]:
         """The (n, 3) centres of the voxels of stage 0, 1, 2 or 3, and their sorted (n,) clouds."""
         cells = self.within[stage].source.cells
-        origin, size = torch.tensor([self.layout.bounds[:3], self.layout.voxel_size], device=cells.device)
+        origin, size = torch.tensor([self.layout.extent[:3], self.layout.voxel_size], device=cells.device)
         return origin + (cells[:, 1:] + 0.5) * (size * 2**stage), cells[:, 0].long()
 
 

@@ -170,7 +170,7 @@ def test_pvrcnn_keeps_fewer_voxels_in_training():
 @pytest.mark.parametrize(
     ("name", "options", "message"),
     [
-        ("pointrcnn", {"extent": [0, 0, 0, 1, 1]}, "extent must list"),
+        ("pointrcnn", {"extent": [0, 0, 0, 1, 1]}, "extent must be a list of 6"),
         ("pointrcnn", {"extent": [0, 0, 0, 1, -1, 1]}, "extent must list"),
         ("pointrcnn", {"region_points": 8}, "from 16 up"),
         ("pointrcnn", {"keypoints": 8}, "Unknown option"),

@@ -46,7 +46,7 @@ def minkunet(engine):
 
 
 def backbone(engine):
-    layout = VoxelLayout(bounds=(-4, -4, -2, 4, 4, 2), engine=engine)
+    layout = VoxelLayout(extent=(-4, -4, -2, 4, 4, 2), engine=engine)
     return VoxelBackbone(3, layout), backbone_outputs
 
 

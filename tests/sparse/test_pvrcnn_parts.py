@@ -8,8 +8,8 @@ from torch.testing import assert_close
 
 from fullpoint_core.geometry.api import ball_query
 from fullpoint_core.geometry.boxes import TrueBoxes, box_iou_bev
+from fullpoint_core.geometry.camera_boxes import KITTI_EXTENT
 from fullpoint_core.layers.position import FullPosition, LocalPosition
-from fullpoint_detection.driving.scans import KITTI_EXTENT
 from fullpoint_sparse.anchors import AnchorHead, AnchorOutputs, anchor_grid
 from fullpoint_sparse.ball_attention import BallAttention
 from fullpoint_sparse.keypoints import sample_map

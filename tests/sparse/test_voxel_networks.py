@@ -14,7 +14,7 @@ from fullpoint_sparse.voxel_backbone import WINDOWS, VoxelBackbone, VoxelLayout
 from tests.sparse.oracle import assert_all_close, backbone_outputs, step, surfaces
 
 SMALL = {"voxel_size": 0.1, "stem_width": 16, "widths": [16, 32, 32, 16], "depths": [1, 2, 1, 1]}
-NEAR = {"bounds": (-1.6, -1.2, -2, 1.6, 1.2, 2), "voxel_size": (0.1, 0.1, 0.1)}
+NEAR = {"extent": (-1.6, -1.2, -2, 1.6, 1.2, 2), "voxel_size": (0.1, 0.1, 0.1)}
 
 
 def small_unet(**options):
@@ -98,7 +98,7 @@ def test_the_backbone_equals_dense_layers_masked_to_the_occupied_cells():
         return (y / (1 + 1e-3) ** 0.5).relu() * mask  # batch norm as it starts
 
     inside = pos[:, 1].abs() < 1.2
-    cells = (batch[inside], *((pos[inside] - torch.tensor(NEAR["bounds"][:3])) / 0.1).long().T)
+    cells = (batch[inside], *((pos[inside] - torch.tensor(NEAR["extent"][:3])) / 0.1).long().T)
     sums = torch.zeros(2, 32, 24, 41, 4).index_put(cells, F.pad(pos[inside], (0, 1), value=1), True)
     sums, counts = sums.double().movedim(4, 1).split(3, dim=1)
     x, mask = sums / counts.clamp(min=1), counts > 0
@@ -134,10 +134,10 @@ def test_training_keeps_fewer_voxels():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"bounds": [0, 0, 0, 1, 1]}, "6 numbers"),
-        ({"bounds": [0, 0, 0, -8, 8, 4]}, "least x"),
-        ({"bounds": [0, 0, 0, 8.02, 8, 4]}, "whole"),
-        ({"bounds": [0, 0, 0, 8, 8, 2.3]}, "24 voxels high"),
+        ({"extent": [0, 0, 0, 1, 1]}, "6 numbers"),
+        ({"extent": [0, 0, 0, -8, 8, 4]}, "least x"),
+        ({"extent": [0, 0, 0, 8.02, 8, 4]}, "whole"),
+        ({"extent": [0, 0, 0, 8, 8, 2.3]}, "24 voxels high"),
         ({"voxel_size": [0.1, 0, 0.1]}, "above 0"),
         ({"voxel_size": [1e-6] * 3}, "too large"),
     ],

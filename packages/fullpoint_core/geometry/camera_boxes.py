@@ -21,6 +21,7 @@ OBJECT = np.dtype(
     ]
 )
 UNLABELLED = "DontCare"  # a part of the image, with no box in space
+KITTI_EXTENT = (0.0, -40.0, -3.0, 70.4, 40.0, 1.0)  # from the scanner: the least x y z, then the greatest
 
 
 class Level(NamedTuple):

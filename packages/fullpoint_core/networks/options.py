@@ -1,5 +1,6 @@
 """Checks of a network's options, which arrive as JSON values from people's files."""
 
+import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import fields, replace
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -38,6 +39,12 @@ def check_count(name: str, value: Any, least: int = 1) -> None:
 def check_counts(name: str, values: Any, least: int = 1) -> None:
     if not (isinstance(values, Sequence) and values and all(type(v) is int and v >= least for v in values)):
         raise InputError(f"{name} must be a list of whole numbers from {least} up, not {values!r}.")
+
+
+def check_numbers(name: str, values: Any, count: int) -> None:
+    listed = isinstance(values, Sequence) and len(values) == count
+    if not (listed and all(type(value) in (int, float) and math.isfinite(value) for value in values)):
+        raise InputError(f"{name} must be a list of {count} numbers, not {values!r}.")
 
 
 def check_flag(name: str, value: Any) -> None:

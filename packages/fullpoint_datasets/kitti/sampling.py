@@ -8,13 +8,13 @@ import numpy as np
 from numpy.random import Generator
 
 from fullpoint_core.errors import InputError
+from fullpoint_core.geometry.camera_boxes import KITTI_EXTENT
 from fullpoint_core.kernels.boxes.overlap import iou
 from fullpoint_core.kernels.boxes.points import box_of_points
 from fullpoint_datasets.augmentation import Move, check_names, rotate_z
 from fullpoint_datasets.kitti.camera import transformed
 from fullpoint_datasets.kitti.store import OTHER, FrameInfo, PreparedFrames
 
-RANGE = (0.0, -40.0, -3.0, 70.4, 40.0, 1.0)  # the least x, y, z and the greatest, in metres
 FAR = 40.0  # points beyond this are so few that sampling keeps them all
 
 MOVES: dict[str, Move] = {
@@ -42,7 +42,7 @@ def training_frame(
     *,
     points: int | None,
     augmentations: Sequence[str],
-    extent: Sequence[float] = RANGE,
+    extent: Sequence[float] = KITTI_EXTENT,
 ) -> FrameSample:
     """Paste objects, move the whole, crop it to `extent`, and sample as `sampled_points` does."""
     check_names(augmentations, FOR_FRAMES)
@@ -66,7 +66,7 @@ def training_frame(
 
 
 def sampled_points(
-    cloud: np.ndarray, rng: Generator, *, points: int | None, extent: Sequence[float] = RANGE
+    cloud: np.ndarray, rng: Generator, *, points: int | None, extent: Sequence[float] = KITTI_EXTENT
 ) -> tuple[np.ndarray, np.ndarray]:
     """Shuffled positions (n, 3) and reflectances (n, 1) from `cloud` (N, 4), within `extent` in x and y.
 
@@ -83,7 +83,7 @@ def sampled_points(
 
 
 def check_some_boxes(
-    data: PreparedFrames, frames: Sequence[FrameInfo], extent: Sequence[float] = RANGE
+    data: PreparedFrames, frames: Sequence[FrameInfo], extent: Sequence[float] = KITTI_EXTENT
 ) -> None:
     """A frame without boxes teaches the background, but some frame must teach an object."""
     if not any(_trained_on(*data.load(info).boxes(), extent).any() for info in frames):

@@ -1,6 +1,5 @@
 """The course of a two-stage detector: describe the scans, propose regions, refine them."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple, Self
@@ -10,12 +9,13 @@ from torch import Tensor
 
 from fullpoint_core.errors import InputError
 from fullpoint_core.geometry.boxes import Detections, TrueBoxes
+from fullpoint_core.geometry.camera_boxes import KITTI_EXTENT
 from fullpoint_core.networks.base import Layout, Network
-from fullpoint_core.networks.options import check_choice, check_count
+from fullpoint_core.networks.options import check_count, check_numbers
 from fullpoint_detection.driving.coding import CLASSES
 from fullpoint_detection.driving.refinement import Refinement, final_boxes, refinement_losses
 from fullpoint_detection.driving.regions import Regions, Suppression, propose, sample
-from fullpoint_detection.driving.scans import KITTI_EXTENT, ScanLayout, Scans
+from fullpoint_detection.driving.scans import ScanLayout, Scans
 
 TRAINING_TOP, TRAINING_OVERLAP, PROPOSALS_FOR_A_REGION = 9000, 0.8, 4
 
@@ -34,8 +34,8 @@ class DrivingDesign:
     def __post_init__(self) -> None:
         for name in "regions", "proposals", "head_width":
             check_count(name, getattr(self, name))
-        ends = self.extent
-        if not (are_numbers(ends, 6) and all(ends[axis] < ends[axis + 3] for axis in range(3))):
+        check_numbers("extent", ends := self.extent, 6)
+        if any(ends[axis] >= ends[axis + 3] for axis in range(3)):
             raise InputError(f"extent must list the least x, y and z, and then the greatest, not {ends!r}.")
 
 
@@ -55,7 +55,12 @@ class TwoStageDetector(Network):
     test_top: ClassVar[int]
     test_overlap: ClassVar[float]
 
-    def __init__(self, in_channels: int, design: DrivingDesign, layout: Layout, for_training: Layout) -> None:
+    def __init__(
+        self, design: DrivingDesign, in_channels: int, classes: int, layout: Layout, for_training: Layout
+    ) -> None:
+        check_count("in_channels", in_channels)
+        if classes != CLASSES:
+            raise InputError(f"classes must be {CLASSES}, for cars, pedestrians and cyclists, not {classes}.")
         super().__init__(in_channels, ScanLayout(tuple(design.extent), layout, for_training))
         self.sampled = design.regions
         self.in_training = Suppression(
@@ -120,21 +125,6 @@ class TwoStageDetector(Network):
         """Each frame's boxes, best first. A frame without a point in range has none."""
         frames = zip(final_boxes(outputs.refined), outputs.scans.empty, strict=True)
         return [found[:0] if empty else found for found, empty in frames]
-
-
-def check_arguments(task: str, in_channels: int, classes: int) -> None:
-    check_choice("task", task, ["detection"])
-    check_count("in_channels", in_channels)
-    if classes != CLASSES:
-        raise InputError(f"classes must be {CLASSES}, for cars, pedestrians and cyclists, not {classes!r}.")
-
-
-def are_numbers(values: Any, count: int) -> bool:
-    return (
-        isinstance(values, Sequence)
-        and len(values) == count
-        and all(type(value) in (int, float) and math.isfinite(value) for value in values)
-    )
 
 
 def _of_scans(targets: TrueBoxes, scans: Scans) -> TrueBoxes:

@@ -13,8 +13,6 @@ from fullpoint_core.networks.base import Layout
 from fullpoint_core.packed import Movable, cloud_sizes
 from fullpoint_core.paths import Path
 
-KITTI_EXTENT = (0.0, -40.0, -3.0, 70.4, 40.0, 1.0)  # the least x y z, then the greatest
-
 
 @dataclass(frozen=True)
 class Scans(Movable):
