@@ -60,6 +60,7 @@ def test_mistakes_are_named(fullpoint, folders):
         "score", "kitti", results, labels, fails=True
     )
     assert "holds no .txt files" in fullpoint("score", "kitti", labels, labels.parent, fails=True)
+    assert "no.txt is not a file" in fullpoint("score", "kitti", *folders, "--frames", "no.txt", fails=True)
     (results / "000000.txt").write_text(f"Vehicle{CAR[3:]} 0.5")
     assert "1 rows have types that KITTI lacks, such as Vehicle" in fullpoint("score", "kitti", *folders)
     (labels / "000001.txt").unlink()

@@ -61,10 +61,11 @@ def write_boxes(found: BoxFile, out: Path, camera: Camera | None) -> None:
 
 def read_boxes(path: Path, scan: Path, calibration: Path | None) -> BoxFile:
     """KITTI's text may hold labels or results."""
+    if path.suffix.lower() not in (JSON, KITTI) or not path.is_file():
+        problem = "holds no boxes" if path.exists() else "does not exist"
+        raise InputError(f"{path} {problem}. Give a .json from `predict`, or KITTI labels or results.")
     if path.suffix.lower() == JSON:
         return _FORMAT.read_json(path, BoxFile)
-    if path.suffix.lower() != KITTI:
-        raise InputError(f"{path} holds no boxes. Give a .json from `predict`, or KITTI labels or results.")
     objects = read_labels(path)
     objects = objects[objects["type"] != UNLABELLED]
     if (camera := camera_of(scan, calibration)) is None:

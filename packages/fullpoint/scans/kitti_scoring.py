@@ -21,6 +21,8 @@ _VIEW_TITLES = {"2d": "2D", "bev": "bird's-eye", "3d": "3D"}
 def score_folders(labels: Path, results: Path, *, frames: Path | None, as_json: bool) -> None:
     """The scores go to standard output, and any remarks to standard error."""
     label_files, result_files = _text_files(labels, "label_2"), _text_files(results, "data")
+    if frames and not frames.is_file():
+        raise InputError(f"{frames} is not a file. Give --frames a list of frames, such as val.txt.")
     names = read_names(frames) if frames else _frames_meant(label_files, result_files)
     if unlabelled := [name for name in names if name not in label_files]:
         raise InputError(
