@@ -44,7 +44,7 @@ def untrained(tmp_path):
             training=TrainingRecord(key="0", experiment=experiment, data="generated", **effort),
         )
         torch.manual_seed(0)
-        save_model(tmp_path / task, card, card.architecture.build())
+        save_model(tmp_path / task, card, card.architecture.build().state_dict())
         return tmp_path / task
 
     return save
