@@ -24,13 +24,14 @@ class RegionNetwork(Switchable):
     def __init__(self, inputs: int, width: int, points: int) -> None:
         super().__init__()
         self.points, self.out_channels = points, 4 * width
-        self.lift = nn.Sequential(Linear(5, width), nn.ReLU(), Linear(width, width), nn.ReLU())
-        self.merge = nn.Sequential(Linear(width + inputs, width), nn.ReLU())
+        first, second, joint = Linear(5, width), Linear(width, width), Linear(width + inputs, width)
+        self.lift = nn.Sequential(first, nn.ReLU(), second, nn.ReLU())
+        self.merge = nn.Sequential(joint, nn.ReLU())
         levels = [[Branch(0.2, 16, [width] * 3)], [Branch(0.4, 16, [width, width, 2 * width])]]
         self.local = Hierarchy(width, levels, counts=(points // 4, points // 16))
         self.whole = GlobalAbstraction(2 * width, [2 * width, 2 * width, 4 * width])
         # No batch norm follows these. From torch's smaller start, the features would drown the coordinates.
-        for layer in self.lift[0], self.lift[2], self.merge[0]:
+        for layer in first, second, joint:
             nn.init.kaiming_normal_(layer.weight)
             nn.init.zeros_(layer.bias)
 

@@ -50,9 +50,9 @@ class RefinementHead(nn.Module):
             )
             for outputs in (1, 7)
         )
-        *_, last = self.correction.modules()
-        nn.init.normal_(last.weight, std=0.001)  # a region starts as its own answer
-        nn.init.zeros_(last.bias)
+        *_, weight, bias = self.correction.parameters()
+        nn.init.normal_(weight, std=0.001)  # a region starts as its own answer
+        nn.init.zeros_(bias)
 
     def forward(self, x: Tensor, regions: Regions) -> Refinement:
         """From (B · R, inputs)."""
