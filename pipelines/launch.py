@@ -21,7 +21,8 @@ def as_team(params: Params) -> AbstractContextManager[Team]:
             command = [*shlex.split(params.launcher), "-m", stage.name, *sys.argv[1:]]
             os.execvpe(command[0], command, os.environ | {_STARTED: "1"})
         except (OSError, ValueError) as error:
+            reason = getattr(error, "strerror", error)
             raise InputError(
-                f"params.yaml: cannot run the launcher ({error}). Correct or empty it."
+                f"params.yaml: cannot run the launcher {params.launcher!r}: {reason}. Correct or empty it."
             ) from None
     return teamwork(params.device)

@@ -89,6 +89,7 @@ def teamwork(device: str) -> Iterator[Team]:
         raise InputError(f"Several processes cannot share {device}. Set device to auto or cuda.")
     if _TORCHRUN not in os.environ:
         os.environ.update(places_from_srun(os.environ))
+    rank, size = os.environ["RANK"], os.environ["WORLD_SIZE"]  # Lightning deletes the latter
     on_gpu = device != "cpu" and torch.cuda.is_available()
     if on_gpu:  # SLURM may show each task its own GPU alone
         torch.cuda.set_device(int(os.environ["LOCAL_RANK"]) % torch.cuda.device_count())
@@ -103,7 +104,7 @@ def teamwork(device: str) -> Iterator[Team]:
             raise
         reason = str(error).strip().partition("\n")[0][:200]
         raise InputError(
-            f"Process {os.environ['RANK']} lost another of the job's {os.environ['WORLD_SIZE']} ({reason}). "
+            f"Process {rank} lost another of the job's {size} ({reason}). "
             "See the others' output for the cause. The same command carries on from the last checkpoint."
         ) from error
     distributed.destroy_process_group()

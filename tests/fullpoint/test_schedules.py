@@ -16,9 +16,10 @@ def test_start_up_compilation_and_validation_come_out_of_the_minutes(monkeypatch
     assert positions_at([10, 40, 70, 99.99, 100], monkeypatch, 2, allowance, 0) == [0, 500, 999, 1000]
 
 
-def test_a_resumed_run_gets_the_share_that_is_left(monkeypatch):
-    assert positions_at([10, 20, 30], monkeypatch, 2, Allowance(started=0), 750) == [750, 875, 1000]
-    assert positions_at([10], monkeypatch, 2, Allowance(started=0), 990) == [1000]
+def test_starting_up_again_costs_a_resumed_run_none_of_its_share(monkeypatch):
+    allowance = Allowance(started=0, seconds_afterwards=20)  # and 60 s to start, which leaves 40 to train
+    assert positions_at([60, 65, 70], monkeypatch, 2, allowance, 750) == [750, 875, 1000]
+    assert positions_at([101], monkeypatch, 2, allowance, 750) == [1000]
 
 
 def test_minutes_that_start_up_has_used_are_refused(monkeypatch):

@@ -31,12 +31,12 @@ class Allowance:
 
 
 class ByTime:
-    """Ends on time, whatever the machine's speed. A resumed run gets its remaining share of the minutes."""
+    """Ends on time, whatever the machine's speed. A resumed run gets the rest of its time to train."""
 
     length = 1000
 
     def __init__(self, minutes: float, allowance: Allowance, first_position: int) -> None:
-        seconds = 60 * minutes * (1 - first_position / self.length)
+        seconds = 60 * minutes
         self._first_position = first_position
         self._end = allowance.started + seconds - allowance.seconds_afterwards
         self._start: float | None = None
@@ -50,6 +50,7 @@ class ByTime:
         now = time.monotonic()
         if self._start is None:  # not before the first step, which may have had kernels to compile
             self._start = now
+            self._end -= (self._end - now) * self._first_position / self.length
         if now >= self._end:
             return self.length
         share = (now - self._start) / (self._end - self._start)
