@@ -141,15 +141,21 @@ def _find(root: RawPath, normals: bool) -> _Found:
 
 def _find_h5(root: RawPath, normals: bool) -> _Found:
     paths: list[tuple[str, RawPath]] = []
+    notes: list[str] = []
     for split in SPLITS:
         sources.required(root, f"ply_data_{split}0.h5", "Unpack the whole archive there.")
-        paths += [(split, path) for path in _matching(root, f"ply_data_{split}*[0-9].h5")]
+        present = _matching(root, f"ply_data_{split}*[0-9].h5")
+        paths += [(split, path) for path in present]
+        expected = {f"ply_data_{split}{number}.h5" for number in range(len(present))}
+        if listing := child(root, f"{split}_files.txt"):  # its lines are paths on its makers' machine
+            expected |= {line.rpartition("/")[2] for line in sources.read_lines(listing)}
+        notes += [f"{name} is missing" for name in sorted(expected) if not child(root, name)]
     if normals:
         from fullpoint_datasets.h5_shapes import has_normals
 
         if bare := next((path for _, path in paths if not has_normals(path)), None):
             raise InputError(f"{bare} has no normals. {_WITH_NORMALS}")
-    return _Found("h5", paths, [], [])
+    return _Found("h5", paths, [], notes)
 
 
 def _find_resampled(root: RawPath) -> _Found:

@@ -37,7 +37,8 @@ def opened(source: Path | str, is_root: Callable[[RawPath], object], wanted: str
     if source.is_dir():
         if not is_root(source):
             nearby = _nearby_root(source, is_root)
-            raise InputError(f"{source} is not {wanted}. {f'Did you mean {nearby}?' if nearby else advice}")
+            cure = f"Did you mean {nearby}?" if nearby else "Give that, or its archive; see docs/data.md."
+            raise InputError(f"{source} is not {wanted}. {cure}")
         yield source
     elif is_archive(source):
         with mounted(source) as top:

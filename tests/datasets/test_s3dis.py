@@ -110,7 +110,7 @@ def test_raw_data_is_never_the_output(raw, tmp_path):
         ("raw/Area_1/office_1/Annotations/wall_1.txt", "is a file, and no archive"),
         (".", "Did you mean .*raw"),
         ("raw/Area_2", "Did you mean .*raw"),
-        ("raw/Area_1/office_1", "is not the folder that holds S3DIS's Area_1 to Area_6. Give the"),
+        ("raw/Area_1/office_1", "is not the folder that holds S3DIS's Area_1 to Area_6. Give that"),
     ],
 )
 def test_a_wrong_folder_is_named(raw, tmp_path, path, message):

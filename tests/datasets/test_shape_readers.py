@@ -87,6 +87,15 @@ def test_only_all_shapes_with_enough_points_are_complete(h5, tmp_path, monkeypat
     assert modelnet40.prepare(h5, tmp_path / "out").kind == "complete"
 
 
+def test_a_missing_h5_file_is_named(h5, tmp_path):
+    (h5 / "ply_data_train2.h5").write_bytes((h5 / "ply_data_train0.h5").read_bytes())
+    (h5 / "test_files.txt").write_text(
+        "data/modelnet40/ply_data_test0.h5\ndata/modelnet40/ply_data_test1.h5\n"
+    )
+    notes = modelnet40.prepare(h5, tmp_path / "out").notes
+    assert notes == ("ply_data_train1.h5 is missing", "ply_data_test1.h5 is missing")
+
+
 def test_normals_are_demanded_before_any_work(h5, tmp_path):
     write_h5(h5 / "ply_data_test0.h5", {"data": Y_UP[None], "label": np.zeros(1)})
     with pytest.raises(InputError, match=r"test0\.h5 has no normals\. Give modelnet40_normal_resampled"):
