@@ -1,12 +1,15 @@
 """Classification, normals and parts, through the real job and scorer, on generated shapes."""
 
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import torch
 
 import fullpoint as fp
 from fullpoint.scoring import score
+from fullpoint.scoring.shapes import ClassificationScorer
 from fullpoint.settings import Experiment, Recipe
 from fullpoint.training.job import train
 from fullpoint_core.errors import InputError
@@ -84,6 +87,19 @@ def test_a_classifier_learns_and_answers_every_probe(shapes):
         assert sum(answer.probabilities.values()) == pytest.approx(1)
     with pytest.raises(InputError, match="no finite point"):
         model.predict(fp.Cloud(np.empty((0, 3))))
+
+
+def test_the_density_probe_repeats_fewer_points_up_to_the_number_trained_on(shapes):
+    seen = []
+
+    def outputs_of(views):
+        seen.extend((len(view), len(np.unique(view, axis=0))) for view in views)
+        return torch.zeros(len(views), 2)
+
+    card = SimpleNamespace(preprocessing=SimpleNamespace(crop_points=128))
+    model = SimpleNamespace(card=card, classes=shapes.classes, outputs_of=outputs_of)
+    ClassificationScorer(model, shapes).judge(shapes.scenes[:2], "at_64")
+    assert seen == [(128, 64)] * 2
 
 
 def test_normals_are_learnt_and_given_for_every_point_in_order(shapes):

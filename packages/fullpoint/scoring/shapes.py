@@ -63,8 +63,8 @@ class ClassificationScorer(ShapeScorer):
         if condition == "voting":
             return [view.xyz for view in votes(self.data, scene, points=self.points)]
         xyz = fixed_shape(self.data, scene, points=_DENSITIES.get(condition, self.points)).xyz
-        if condition in _DENSITIES:
-            return [xyz]
+        if condition in _DENSITIES:  # repeated, as by `predict`, so that every level keeps its size
+            return [np.resize(xyz, (self.points, 3))]
         return [perturb(condition, xyz, generator_for(scene.name, 0)).pos]
 
     def summarise(self, outcomes: Sequence[np.ndarray]) -> Scores:
