@@ -1,13 +1,13 @@
-# plan → generate → survey → prepare → train → evaluate → one named stage per table. See docs/pipeline.md.
+# snapshot → generate → survey → prepare → train → evaluate → one named stage per table. See docs/pipeline.md.
 metrics:
   - results
 
 stages:
-  plan:
+  snapshot:
     desc: Write down the settings and the code that each stage uses, so that it reruns for nothing else.
-    cmd: python -m pipelines.plan
+    cmd: python -m pipelines.snapshot
     outs:
-      - out/plan: {cache: false}
+      - out/snapshot: {cache: false}
     deps:
       - params.yaml
       - pipelines
@@ -19,7 +19,7 @@ stages:
       desc: Write a stand-in in the data set's layout. Nothing needs it once the data key points elsewhere.
       cmd: python -m pipelines.generate ${key}
       deps:
-        - out/plan/generate/${key}.json
+        - out/snapshot/generate/${key}.json
       outs:
         # DVC would delete the folder before the stage runs, even if it held someone's real data.
         - data/generated/${key}: {persist: true, cache: false}
@@ -31,7 +31,7 @@ stages:
       cmd: python -m pipelines.survey ${key}
       always_changed: true
       deps:
-        - out/plan/prepare/${key}.json
+        - out/snapshot/prepare/${key}.json
         - ${item}
       outs:
         - out/${key}/files.txt: {cache: false}
@@ -42,7 +42,7 @@ stages:
       desc: Turn the raw files into memory-mapped arrays.
       cmd: python -m pipelines.prepare ${key}
       deps:
-        - out/plan/prepare/${key}.json
+        - out/snapshot/prepare/${key}.json
         - out/${key}/files.txt
       outs:
         - out/${key}/prepared: {cache: false}
@@ -53,7 +53,7 @@ stages:
       desc: Train on every split but the run's test split.
       cmd: python -m pipelines.train ${key}
       deps:
-        - out/plan/train/${key}.json
+        - out/snapshot/train/${key}.json
         - out/${item.data}/prepared/manifest.json
       outs:
         - out/${budget}/${key}/model
@@ -64,7 +64,7 @@ stages:
       desc: Score the run's test split. The model's card holds a hash of the data.
       cmd: python -m pipelines.evaluate ${key}
       deps:
-        - out/plan/evaluate/${key}.json
+        - out/snapshot/evaluate/${key}.json
         - out/${budget}/${key}/model
       outs:
         - out/${budget}/${key}/result.json
@@ -75,7 +75,7 @@ stages:
       desc: Score again, with ten rescaled copies of each shape voting.
       cmd: python -m pipelines.evaluate ${item} voting
       deps:
-        - out/plan/evaluate/${item}.json
+        - out/snapshot/evaluate/${item}.json
         - out/${budget}/${item}/model
       outs:
         - out/${budget}/${item}/voting.json
@@ -86,7 +86,7 @@ stages:
       desc: Score again, with fewer and fewer points.
       cmd: python -m pipelines.evaluate ${item} density
       deps:
-        - out/plan/evaluate/${item}.json
+        - out/snapshot/evaluate/${item}.json
         - out/${budget}/${item}/model
       outs:
         - out/${budget}/${item}/density.json
@@ -97,7 +97,7 @@ stages:
       desc: Score again, with the points permuted, shifted, scaled and jittered.
       cmd: python -m pipelines.evaluate ${item} perturbations
       deps:
-        - out/plan/evaluate/${item}.json
+        - out/snapshot/evaluate/${item}.json
         - out/${budget}/${item}/model
       outs:
         - out/${budget}/${item}/perturbations.json
@@ -107,7 +107,7 @@ stages:
     desc: Table I. Semantic segmentation on S3DIS, Area 5.
     cmd: python -m pipelines.tabulate eval_s3dis_area5
     deps:
-      - out/plan/tables.json
+      - out/snapshot/tables.json
       - out/${budget}/s3dis_pointnet2/result.json
       - out/${budget}/s3dis_fpconv/result.json
       - out/${budget}/s3dis_baseline_area5/result.json
@@ -119,7 +119,7 @@ stages:
     desc: Table II. Add up the six confusion matrices and score the sum.
     cmd: python -m pipelines.pool eval_s3dis_6fold
     deps:
-      - out/plan/tables.json
+      - out/snapshot/tables.json
       - out/${budget}/s3dis_area1/result.json
       - out/${budget}/s3dis_area2/result.json
       - out/${budget}/s3dis_area3/result.json
@@ -133,7 +133,7 @@ stages:
     desc: Table II, for Point Transformer.
     cmd: python -m pipelines.pool eval_s3dis_6fold_baseline
     deps:
-      - out/plan/tables.json
+      - out/snapshot/tables.json
       - out/${budget}/s3dis_baseline_area1/result.json
       - out/${budget}/s3dis_baseline_area2/result.json
       - out/${budget}/s3dis_baseline_area3/result.json
@@ -147,7 +147,7 @@ stages:
     desc: Table III. Semantic segmentation on ScanNet v2, validation.
     cmd: python -m pipelines.tabulate eval_scannet
     deps:
-      - out/plan/tables.json
+      - out/snapshot/tables.json
       - out/${budget}/scannet_pointnet2/result.json
       - out/${budget}/scannet_minkunet/result.json
       - out/${budget}/scannet_point_transformer/result.json
@@ -159,7 +159,7 @@ stages:
     desc: Table IV. Object detection on ScanNet v2, validation.
     cmd: python -m pipelines.tabulate eval_scannet_detection
     deps:
-      - out/plan/tables.json
+      - out/snapshot/tables.json
       - out/${budget}/votenet_pointnet2/result.json
       - out/${budget}/votenet_fptransformer/result.json
       - out/${budget}/votenet_mm_pointnet2/result.json
@@ -175,7 +175,7 @@ stages:
     desc: Table V. Object detection on KITTI, validation.
     cmd: python -m pipelines.tabulate eval_kitti
     deps:
-      - out/plan/tables.json
+      - out/snapshot/tables.json
       - out/${budget}/pointrcnn_pointnet2/result.json
       - out/${budget}/pointrcnn_point_transformer/result.json
       - out/${budget}/pointrcnn_fptransformer/result.json
@@ -189,7 +189,7 @@ stages:
     desc: Table VI. Shape classification.
     cmd: python -m pipelines.tabulate eval_classification
     deps:
-      - out/plan/tables.json
+      - out/snapshot/tables.json
       - out/${budget}/modelnet40_pointnet2/result.json
       - out/${budget}/modelnet40_fpconv/result.json
       - out/${budget}/modelnet40_fpconv/voting.json
@@ -207,7 +207,7 @@ stages:
     desc: Table VII. Normal estimation on ModelNet40.
     cmd: python -m pipelines.tabulate eval_normals
     deps:
-      - out/plan/tables.json
+      - out/snapshot/tables.json
       - out/${budget}/normals_pointnet2/result.json
       - out/${budget}/normals_fpconv/result.json
       - out/${budget}/normals_fptransformer/result.json
@@ -218,7 +218,7 @@ stages:
     desc: Table VIII. Position encodings, on S3DIS Area 5.
     cmd: python -m pipelines.tabulate eval_position_encoding
     deps:
-      - out/plan/tables.json
+      - out/snapshot/tables.json
       - out/${budget}/s3dis_local_sines/result.json
       - out/${budget}/s3dis_global_sines/result.json
       - out/${budget}/s3dis_full_sines/result.json
@@ -232,7 +232,7 @@ stages:
     desc: Table IX. Middle channels of the attention, on S3DIS Area 5.
     cmd: python -m pipelines.tabulate eval_middle_channels
     deps:
-      - out/plan/tables.json
+      - out/snapshot/tables.json
       - out/${budget}/s3dis_middle_wide/result.json
       - out/${budget}/s3dis_area5/result.json
       - out/${budget}/s3dis_middle_narrow/result.json
@@ -244,7 +244,7 @@ stages:
     desc: Table X. Downsampling blocks, on S3DIS Area 5.
     cmd: python -m pipelines.tabulate eval_downsampling
     deps:
-      - out/plan/tables.json
+      - out/snapshot/tables.json
       - out/${budget}/s3dis_gds/result.json
       - out/${budget}/s3dis_tds/result.json
       - out/${budget}/s3dis_area5/result.json
@@ -255,7 +255,7 @@ stages:
     desc: Table XI. Voxel size, on ScanNet v2 validation.
     cmd: python -m pipelines.tabulate eval_voxel_size
     deps:
-      - out/plan/tables.json
+      - out/snapshot/tables.json
       - out/${budget}/scannet_minkunet_coarse/result.json
       - out/${budget}/scannet_point_transformer_coarse/result.json
       - out/${budget}/scannet_tds_coarse/result.json
@@ -269,7 +269,7 @@ stages:
     desc: Table XII. Neighbours of VoteNet on FPTransformer, on ScanNet v2 validation.
     cmd: python -m pipelines.tabulate eval_neighbours
     deps:
-      - out/plan/tables.json
+      - out/snapshot/tables.json
       - out/${budget}/neighbours_case1/result.json
       - out/${budget}/neighbours_case2/result.json
       - out/${budget}/neighbours_case3/result.json
@@ -283,7 +283,7 @@ stages:
     desc: Table XIII. FPConv's influence coefficient.
     cmd: python -m pipelines.tabulate eval_sigma
     deps:
-      - out/plan/tables.json
+      - out/snapshot/tables.json
       - out/${budget}/scanobjectnn_sigma_08/result.json
       - out/${budget}/scanobjectnn_sigma_10/result.json
       - out/${budget}/scanobjectnn_fpconv/result.json
@@ -301,7 +301,7 @@ stages:
     desc: Fig. 7. Fewer points at test time, on ModelNet40.
     cmd: python -m pipelines.tabulate eval_density
     deps:
-      - out/plan/tables.json
+      - out/snapshot/tables.json
       - out/${budget}/modelnet40_pointnet2/density.json
       - out/${budget}/modelnet40_fpconv/density.json
       - out/${budget}/modelnet40_point_transformer/density.json
@@ -313,7 +313,7 @@ stages:
     desc: Table XIV. Perturbed test data.
     cmd: python -m pipelines.tabulate eval_perturbations
     deps:
-      - out/plan/tables.json
+      - out/snapshot/tables.json
       - out/${budget}/s3dis_minkunet/perturbations.json
       - out/${budget}/s3dis_baseline_area5/perturbations.json
       - out/${budget}/s3dis_area5/perturbations.json
@@ -326,7 +326,7 @@ stages:
     desc: Table XV. Background points, on ScanObjectNN PB_T50_RS.
     cmd: python -m pipelines.tabulate eval_background
     deps:
-      - out/plan/tables.json
+      - out/snapshot/tables.json
       - out/${budget}/nobg_pointnet2/result.json
       - out/${budget}/nobg_fpconv/result.json
       - out/${budget}/nobg_fptransformer/result.json
@@ -340,7 +340,7 @@ stages:
     desc: Table 1 of the MLMSPT paper. MLMSPT on ModelNet40.
     cmd: python -m pipelines.tabulate eval_mlmspt_modelnet40
     deps:
-      - out/plan/tables.json
+      - out/snapshot/tables.json
       - out/${budget}/modelnet40_mlmspt/result.json
     outs:
       - results/eval_mlmspt_modelnet40.json: {cache: false}
@@ -349,7 +349,7 @@ stages:
     desc: Table 2 of the MLMSPT paper. Part segmentation on ShapeNetPart.
     cmd: python -m pipelines.tabulate eval_shapenet_part
     deps:
-      - out/plan/tables.json
+      - out/snapshot/tables.json
       - out/${budget}/shapenetpart_mlmspt/result.json
     outs:
       - results/eval_shapenet_part.json: {cache: false}
@@ -358,7 +358,7 @@ stages:
     desc: Table 3 of the MLMSPT paper. The parts of MLMSPT, on ModelNet40.
     cmd: python -m pipelines.tabulate eval_mlmspt_ablation
     deps:
-      - out/plan/tables.json
+      - out/snapshot/tables.json
       - out/${budget}/mlmspt_baseline/result.json
       - out/${budget}/mlmspt_ppt/result.json
       - out/${budget}/mlmspt_ppt_mlt/result.json

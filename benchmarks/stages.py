@@ -21,7 +21,7 @@ from fullpoint_datasets.sampling import fragments
 ROOT = Path(__file__).parent.parent
 RUN = "s3dis_area5"
 STAGES = (
-    *(f"check train@{RUN}", "plan", "generate s3dis", "survey s3dis", "prepare s3dis"),
+    *(f"check train@{RUN}", "snapshot", "generate s3dis", "survey s3dis", "prepare s3dis"),
     *(f"train {RUN}", f"evaluate {RUN}"),
 )
 

@@ -67,7 +67,7 @@ def main(targets: list[str], *, devices: list[str]) -> None:
     check.main(targets)
 
     needs = needs_of(targets, params)
-    if subprocess.call([*REPRO, "plan", *(f"prepare@{key}" for key in needs.data)]):
+    if subprocess.call([*REPRO, "snapshot", *(f"prepare@{key}" for key in needs.data)]):
         sys.exit(1)
     run_side_by_side(needs.runs, devices)
     sys.exit(subprocess.call([*REPRO, "--keep-going", *targets]))  # it tries the failed runs once more

@@ -13,15 +13,15 @@ from fullpoint_core.errors import InputError, file_error_text
 
 GENERATED = Path("data/generated")
 OUT = Path("out")
-PLAN = OUT / "plan"
+SNAPSHOT = OUT / "snapshot"
 RESULTS = Path("results")
 CHECKPOINTS = OUT / "checkpoints"  # no stage's output, so DVC never deletes it
 DEVICE_VARIABLE = "FULLPOINT_DEVICE"  # replaces `device`, for runs side by side
 
 
 def planned_params() -> Params:
-    """Under DVC, the plan's copy: an edit in the middle of a long call must not be recorded as planned."""
-    params = read_params(PLAN / FILE if "DVC_STAGE" in os.environ else Path(FILE))
+    """Under DVC, the snapshot's copy: DVC would not record an edit in the middle of a long call."""
+    params = read_params(SNAPSHOT / FILE if "DVC_STAGE" in os.environ else Path(FILE))
     return replace(params, device=os.environ.get(DEVICE_VARIABLE, params.device))
 
 

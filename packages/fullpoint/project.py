@@ -12,7 +12,7 @@ def init(folder: Path) -> None:
     template = _template()
     names = [*_FILES, *(f"pipelines/{script.name}" for script in sorted(template.glob("pipelines/*.py")))]
     files = {name: (template / name).read_text(encoding="utf-8") for name in names}
-    # DVC cannot watch the installed code, so the plan looks at it on every call.
+    # DVC cannot watch the installed code, so the snapshot looks at it on every call.
     files["dvc.yaml"] = files["dvc.yaml"].replace("      - packages\n", "    always_changed: true\n")
     if not (folder / ".git").exists():
         files[".dvc/config.local"] = "[core]\n    no_scm = true\n"

@@ -21,7 +21,7 @@ def test_a_change_behind_a_linked_folder_is_prepared_again(project, rooms, tmp_p
     room.symlink_to(shutil.move(room, tmp_path / "elsewhere"))
     project.use_data(rooms)
     before = contents(rooms)
-    assert project.stages_run("prepare@s3dis") == ["plan", "survey@s3dis", "prepare@s3dis"]
+    assert project.stages_run("prepare@s3dis") == ["snapshot", "survey@s3dis", "prepare@s3dis"]
     assert contents(rooms) == before
     fingerprint = PreparedScenes(project.folder / "out/s3dis/prepared").fingerprint
 

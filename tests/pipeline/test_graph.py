@@ -16,7 +16,7 @@ from fullpoint_evaluation.published import FOLDER, published_table
 from pipelines.check import check_run
 from pipelines.generate import checked_sizes
 from pipelines.graph import PROBES, needs_of, results_in
-from pipelines.plan import plans
+from pipelines.snapshot import snapshots
 
 ROOT = Path(__file__).parents[2]
 PARAMS = read_params(ROOT / "params.yaml")
@@ -76,10 +76,10 @@ def test_a_target_needs_its_own_runs_and_data(monkeypatch):
 
 
 def test_a_changed_setting_reaches_only_the_stages_that_use_it():
-    before = dict(plans(PARAMS))
+    before = dict(snapshots(PARAMS))
 
     def reached(**changes):
-        return {name for name, plan in plans(replace(PARAMS, **changes)) if plan != before[name]}
+        return {name for name, snapshot in snapshots(replace(PARAMS, **changes)) if snapshot != before[name]}
 
     def with_recipe(name, **changes):
         return PARAMS.recipes | {name: PARAMS.recipes[name] | changes}
@@ -92,7 +92,9 @@ def test_a_changed_setting_reaches_only_the_stages_that_use_it():
 
 
 def test_the_stages_around_training_and_scoring_import_no_torch():
-    stages = ", ".join(f"pipelines.{name}" for name in ("plan", "generate", "survey", "prepare", "tabulate"))
+    stages = ", ".join(
+        f"pipelines.{name}" for name in ("snapshot", "generate", "survey", "prepare", "tabulate")
+    )
     script = f"import sys, {stages}; assert not {{'torch', 'numba', 'mlflow'}} & sys.modules.keys()"
     assert subprocess.run([sys.executable, "-c", script], cwd=ROOT).returncode == 0
 

@@ -61,7 +61,7 @@ def test_the_pipeline_runs_without_a_clone_and_follows_the_installed_code(instal
 
     with (installed.site / "fullpoint_evaluation/confusion.py").open("a") as source:
         source.write("UPGRADED = True\n")
-    installed("dvc repro plan", folder)
+    installed("dvc repro snapshot", folder)
     stale = json.loads(installed("dvc status --json train@s3dis_area5 evaluate@s3dis_area5", folder))
     assert list(stale) == ["evaluate@s3dis_area5"]
 

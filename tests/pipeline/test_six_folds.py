@@ -27,7 +27,7 @@ def result(finished):
 
 
 def stale_stages(project):
-    project.run("dvc", "repro", "plan", packages=project.folder / "packages")
+    project.run("dvc", "repro", "snapshot", packages=project.folder / "packages")
     stages = [f"{kind}@{fold}" for kind in ("train", "evaluate") for fold in FOLDS]
     return set(
         json.loads(project.run("dvc", "status", "--json", "prepare@s3dis", *stages, "eval_s3dis_6fold"))
@@ -84,7 +84,7 @@ def test_no_other_data_set_is_touched(finished):
     made = {
         path.name for folder in ("data/generated", "out") for path in (finished.folder / folder).iterdir()
     }
-    assert made == {"s3dis", "plan", "smoke", "checkpoints"}
+    assert made == {"s3dis", "snapshot", "smoke", "checkpoints"}
 
 
 def test_a_second_call_only_looks_at_the_data(finished):

@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from fullpoint_core.errors import InputError
-from pipelines import evaluate, generate, plan, prepare, stage, survey, tabulate, train
+from pipelines import evaluate, generate, prepare, snapshot, stage, survey, tabulate, train
 
 ROOT = Path(__file__).parents[2]
 RUN = "mlmspt_baseline"
@@ -47,9 +47,9 @@ def test_from_a_stand_in_to_a_table_of_ones_own(write_params, capsys):
         tabulate.main("yours")
 
 
-def test_under_dvc_an_edit_waits_for_the_next_plan(write_params, monkeypatch):
+def test_under_dvc_an_edit_waits_for_the_next_snapshot(write_params, monkeypatch):
     write_params()
-    plan.main()
+    snapshot.main()
     write_params(precision="float32")
     assert stage.planned_params().precision == "float32"
     monkeypatch.setenv("DVC_STAGE", f"train@{RUN}")

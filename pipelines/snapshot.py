@@ -15,10 +15,10 @@ from fullpoint.digests import DECIDES_NOTHING, code_digest, looked_up, training_
 from fullpoint.params import FILE, Params, read_params
 from fullpoint_datasets.catalogue import DATA_SETS
 from fullpoint_evaluation.published import FOLDER
-from pipelines.stage import PLAN, run_stage
+from pipelines.stage import SNAPSHOT, run_stage
 
 
-def plans(params: Params) -> Iterator[tuple[str, dict[str, Any]]]:
+def snapshots(params: Params) -> Iterator[tuple[str, dict[str, Any]]]:
     for key, source in params.data.items():
         data_set = DATA_SETS[key]
         sizes = {**params.stand_in(key), **data_set.layout}
@@ -39,11 +39,11 @@ def plans(params: Params) -> Iterator[tuple[str, dict[str, Any]]]:
 
 
 def main() -> None:
-    for name, plan in plans(read_params()):
-        path = PLAN / f"{name}.json"
+    for name, snapshot in snapshots(read_params()):
+        path = SNAPSHOT / f"{name}.json"
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(json.dumps(plan, indent=2, sort_keys=True) + "\n")
-    shutil.copyfile(Path(FILE), PLAN / FILE)
+        path.write_text(json.dumps(snapshot, indent=2, sort_keys=True) + "\n")
+    shutil.copyfile(Path(FILE), SNAPSHOT / FILE)
 
 
 if __name__ == "__main__":
