@@ -11,6 +11,7 @@ from fullpoint_core.errors import InputError
 from fullpoint_core.geometry import plain
 from fullpoint_core.geometry.api import farthest_points, knn
 from fullpoint_core.geometry.pyramid import PyramidLayout, build_pyramid
+from fullpoint_core.kernels.cpu.farthest import SCANNED_WHOLE
 
 SHAPES = {
     "scattered": lambda rng, n: rng.normal(size=(n, 3)),
@@ -60,6 +61,15 @@ def test_sampling_equals_brute_force(parts, share):
         [plain.farthest(*pair) + start for *pair, start in zip(parts, counts, starts, strict=True)]
     )
     assert torch.equal(farthest_points(pos, counts, batch), expected)
+
+
+@pytest.mark.parametrize("shape", SHAPES.values(), ids=SHAPES)
+def test_sampling_by_scan_and_by_tree_equals_brute_force(shape):
+    rng = np.random.default_rng(0)
+    parts = [torch.tensor(shape(rng, SCANNED_WHOLE + more)).float() for more in (1, 0, 500)]
+    pos, batch, starts = pack(parts)
+    expected = [plain.farthest(part, len(part)) + start for part, start in zip(parts, starts, strict=True)]
+    assert torch.equal(farthest_points(pos, list(map(len, parts)), batch), torch.cat(expected))
 
 
 def test_points_on_a_line_by_hand():
