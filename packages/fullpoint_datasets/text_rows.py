@@ -28,7 +28,7 @@ _SMALL_SHARE = 0.001
 def read_rows(path: RawPath) -> tuple[np.ndarray, list[str]]:
     """The (N, 6) float64 rows x y z r g b, and a note such as "line 7: dropped ..." for each dirty row."""
     data = read(path)
-    rows = _parse_clean(np.frombuffer(data + b"\n", np.uint8), 6, _ALL_ROWS, _TAB, 3)
+    rows = _parse_clean(_ended(data), 6, _ALL_ROWS, _TAB, 3)
     notes: list[str] = []
     if len(rows) == 0:
         rows, notes = _parse_dirty(data, path)
@@ -43,7 +43,7 @@ def parse_table(
     """The float64 rows of text whose `columns` are, say, "x y z". One bad row refuses the file."""
     width = len(columns.split())
     separator = _COMMA if b"," in data[:200] else _TAB
-    rows = _parse_clean(np.frombuffer(data + b"\n", np.uint8), width, most_rows, separator, width)
+    rows = _parse_clean(_ended(data), width, most_rows, separator, width)
     if len(rows):
         return rows
 
@@ -60,6 +60,15 @@ def parse_table(
         f"{path}, line {first_line + bad}, is {_quoted(lines[bad])}. "
         f"Rows must be {columns}, as finite numbers with decimal points. Restore it from the archive."
     )
+
+
+def parse_decimals(data: bytes, width: int) -> np.ndarray:
+    """The float64 rows, or none unless every one is `width` plain decimals with blanks between them."""
+    return _parse_clean(_ended(data), width, _ALL_ROWS, _TAB, width)
+
+
+def _ended(data: bytes) -> np.ndarray:
+    return np.frombuffer(data if data.endswith(b"\n") else data + b"\n", np.uint8)
 
 
 def _finite_table(lines: list[bytes], width: int) -> np.ndarray | None:

@@ -40,6 +40,8 @@ AS_SAVED = {
     "blank lines above, CRLF": ("\n\nSurvey\n\n" + CLEAN).replace("\n", "\r\n"),
     "aligned under a title in Latin-1": "Relevé\n\n".encode("latin-1") + SPACED.replace(" ", "  ").encode(),
     "aligned with a byte order mark": "\ufeff" + SPACED.replace(" ", "  "),
+    "aligned with old Mac line ends": SPACED.replace(" ", "  ").replace("\n", "\r"),
+    "aligned with an exponent": SPACED.replace(" ", "  ").replace("600002 ", "6.00002e5 "),
     "aligned further down": SPACED.replace("600002 ", "600002   "),
     "unit suffixes": CLEAN.replace("x,y,z", "x_m,y_m,z_m"),
     "ArcGIS": CLEAN.replace("x,y,z", "POINT_X,POINT_Y,POINT_Z"),

@@ -70,7 +70,13 @@ def blocks(rows: int) -> Iterator[slice]:
 
 def side_by_side(columns: Sequence[np.ndarray], dtype: DTypeLike) -> np.ndarray:
     """`np.column_stack` into a given type, in one pass through memory."""
-    table = np.empty((len(columns[0]), len(columns)), dtype)
+    first, shape = columns[0], (len(columns[0]), len(columns))
+    adjacent = np.lib.stride_tricks.as_strided(first, shape, (first.strides[0], first.itemsize))
+    if all(a.__array_interface__ == b.__array_interface__ for a, b in zip(adjacent.T, columns, strict=True)):
+        # They are neighbours in a record, so each row can move as one item.
+        items = adjacent.view(f"V{len(columns) * first.itemsize}")
+        return items.copy().view(first.dtype).astype(dtype, copy=False)
+    table = np.empty(shape, dtype)
     for rows in blocks(len(table)):
         for place, values in enumerate(columns):
             table[rows, place] = values[rows]

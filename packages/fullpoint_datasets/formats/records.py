@@ -1,5 +1,6 @@
 """What PLY and PCD share: a header of words, then a promised number of records."""
 
+import mmap
 import os
 import warnings
 from collections.abc import Iterator
@@ -29,9 +30,10 @@ def bytes_left(file: BinaryIO) -> int:
 
 
 def read_binary(file: BinaryIO, layout: np.dtype, count: int, path: Path) -> np.ndarray:
+    """A read-only view of the file, so that its columns are copied once."""
     check_promise(path, count, bytes_left(file) // layout.itemsize)
     check_fits_in_memory(path, count)
-    return np.fromfile(file, layout, count)
+    return np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), layout, count, file.tell())
 
 
 def read_ascii(file: BinaryIO, layout: np.dtype, count: int, path: Path) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import io
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
 
@@ -53,13 +54,24 @@ def _read_aligned(path: Path, layout: Layout) -> list[np.ndarray] | None:
     """The same for numbers with runs of blanks between them, which Arrow does not read."""
     if layout.delimiter != " ":
         return None
-    try:
-        rows = np.loadtxt(path, comments=None, skiprows=layout.first_row, ndmin=2, encoding="utf-8-sig")
-    except ValueError:
-        return None
-    if np.fmax.reduce(rows, axis=None) >= EXACT_IN_DOUBLE:  # such as times in nanoseconds
-        return None
+    from fullpoint_datasets.text_rows import parse_decimals  # Numba is slow to import
+
+    rows = parse_decimals(_from_line(path, layout.first_row), layout.width)
+    if not len(rows):
+        try:
+            rows = np.loadtxt(path, comments=None, skiprows=layout.first_row, ndmin=2, encoding="utf-8-sig")
+        except ValueError:
+            return None
+        if np.fmax.reduce(rows, axis=None) >= EXACT_IN_DOUBLE:  # such as times in nanoseconds
+            return None
     return [_narrowed(values) for values in rows.T]
+
+
+def _from_line(path: Path, number: int) -> bytes:
+    """All but so many first lines, however they end."""
+    with path.open(encoding="latin-1", newline="") as lines, path.open("rb", buffering=0) as file:
+        file.seek(sum(map(len, islice(lines, number))))
+        return file.read()
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,7 @@ _NUMBER = re.compile(r"[-−+]?(\d+([.,]\d+|\.)?|[.,]\d+)(e[-+]?\d+)?|[-+]?(nan|
 class Layout:
     delimiter: str
     first_row: int  # how many lines lie above it
+    width: int  # how many cells most rows have
     names: list[str] | None
     count: int | None  # how many points a line above the rows promises
     decimal_mark: str  # this and the next are how the first rows look; later ones may differ
@@ -78,7 +79,7 @@ def find_layout(path: Path) -> Layout:
     body = "\n".join(lines[first_row:])
     decimal_mark = "," if delimiter != "," and "," in body and "." not in body else "."
     is_aligned = delimiter == " " and lines[first_row] != " ".join(lines[first_row].split())
-    return Layout(delimiter, first_row, names, count, decimal_mark, is_aligned)
+    return Layout(delimiter, first_row, width, names, count, decimal_mark, is_aligned)
 
 
 def _sample(path: Path) -> str:
@@ -88,13 +89,15 @@ def _sample(path: Path) -> str:
 
 def _cells(line: str, delimiter: str) -> list[str]:
     if delimiter == " ":
+        if '"' not in line:
+            return line.split()
         line = " ".join(line.split())
     cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
     return [cell.strip() for cell in cells]
 
 
 def _numbers_in(cells: list[str]) -> int:
-    return sum(map(is_number, cells))
+    return len(list(filter(_NUMBER.fullmatch, cells)))
 
 
 def _fit(lines: list[str], delimiter: str) -> tuple[int, int]:
