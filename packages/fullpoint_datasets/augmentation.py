@@ -16,6 +16,9 @@ Choice = Callable[[np.ndarray, Generator], np.ndarray]  # among a sample's (n,) 
 Displacement = Callable[[np.ndarray, Generator], np.ndarray]  # of (n, 3) positions; normals stay
 Recolouring = Callable[[np.ndarray, np.ndarray, Generator], np.ndarray]  # kept (n, 3) and the room's (N, 3)
 
+_IDENTITY = np.eye(3)
+_IDENTITY.flags.writeable = False
+
 
 def rotate_z(rng: Generator, angles: tuple[float, float] = (0, 2 * np.pi)) -> np.ndarray:
     angle = rng.uniform(*angles)
@@ -29,16 +32,16 @@ def flip(rng: Generator) -> np.ndarray:
 
 
 def scale(rng: Generator) -> np.ndarray:
-    return np.eye(3) * rng.uniform(0.9, 1.1)
+    return _IDENTITY * rng.uniform(0.9, 1.1)
 
 
 def wide_scale(rng: Generator) -> np.ndarray:
-    return np.eye(3) * rng.uniform(0.6, 1.55)
+    return _IDENTITY * rng.uniform(0.6, 1.55)
 
 
 def stretch(rng: Generator) -> np.ndarray:
     """Scale each axis on its own."""
-    return np.eye(3) * rng.uniform(2 / 3, 3 / 2, 3)
+    return _IDENTITY * rng.uniform(2 / 3, 3 / 2, 3)
 
 
 def point_dropout(rows: np.ndarray, rng: Generator) -> np.ndarray:
@@ -47,7 +50,8 @@ def point_dropout(rows: np.ndarray, rng: Generator) -> np.ndarray:
 
 
 def shift(xyz: np.ndarray, rng: Generator) -> np.ndarray:
-    return xyz + rng.uniform(-0.2, 0.2, 3).astype(xyz.dtype)
+    offset = rng.uniform(-0.2, 0.2, (1, 3)).astype(xyz.dtype)
+    return xyz + offset.repeat(len(xyz), axis=0)  # NumPy is slow to broadcast over rows of three
 
 
 def jitter(xyz: np.ndarray, rng: Generator, deviation: float = 0.01, limit: float = 0.05) -> np.ndarray:
@@ -124,10 +128,10 @@ def check_names(names: Sequence[str], offered: Collection[str]) -> None:
 
 def draw_move(names: Sequence[str], rng: Generator) -> np.ndarray:
     """The named moves as one (3, 3) matrix."""
-    matrix = np.eye(3)
+    matrix = _IDENTITY
     for name, move in MOVES.items():
         if name in names:
-            matrix = move(rng) @ matrix
+            matrix = move(rng).dot(matrix)
     return matrix
 
 

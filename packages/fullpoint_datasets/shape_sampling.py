@@ -31,7 +31,7 @@ def training_shape(
     shape = data.load(info).take(rows)
     if not MOVES.keys().isdisjoint(augmentations):
         shape = shape.moved(draw_move(augmentations, rng).T)
-    shape = shape._replace(xyz=displace(augmentations, shape.xyz, rng))
+    shape = Shape(displace(augmentations, shape.xyz, rng), *shape[1:])
     for name, choice in CHOICES.items():
         if name in augmentations:
             shape = shape.take(choice(np.arange(points), rng))

@@ -24,11 +24,10 @@ class Shape(NamedTuple):
 
     def moved(self, matrix: np.ndarray) -> "Shape":
         """Rows times a (3, 3) matrix. Normals take its inverse transpose, to stay square to the surface."""
-        xyz = self.xyz @ matrix.astype(np.float32)
-        if self.normals is None:
-            return self._replace(xyz=xyz)
-        normals = self.normals @ np.linalg.inv(matrix).T.astype(np.float32)
-        return self._replace(xyz=xyz, normals=unit_vectors(normals))
+        normals = self.normals
+        if normals is not None:
+            normals = unit_vectors(normals.dot(np.linalg.inv(matrix).T.astype(np.float32)))
+        return Shape(self.xyz.dot(matrix.astype(np.float32, order="C")), self.category, normals, self.parts)
 
 
 def generator_for(name: str, seed: int = 0) -> np.random.Generator:
