@@ -4,8 +4,6 @@ import os
 import subprocess
 import sys
 import tempfile
-import timeit
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -13,6 +11,7 @@ import numpy as np
 import shapely
 import torch
 
+from benchmarks.timing import seconds
 from fullpoint_core.geometry import boxes as geometry
 from fullpoint_datasets import kitti
 from fullpoint_datasets.generated.kitti import generate
@@ -22,10 +21,6 @@ from fullpoint_datasets.kitti.text import format_objects
 
 FRAMES, SCORED_FRAMES = 64, 3769
 NOISE = np.array([0.3, 0.3, 0.1, 0.05, 0.05, 0.05, 0.1], np.float32)  # of a proposal around its object
-
-
-def seconds(work: Callable[[], object], repeat: int = 5) -> float:
-    return min(timeit.repeat(work, number=1, repeat=repeat))
 
 
 def report(title: str, ours: float, peer: str = "", theirs: float = 0) -> None:

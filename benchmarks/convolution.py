@@ -5,7 +5,6 @@ over all pairs of points, as its equation does. Each time is the best of a few s
 """
 
 import argparse
-import time
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -15,6 +14,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from benchmarks import yardstick
+from benchmarks.timing import best_within, seconds
 from benchmarks.workloads import Workload, shapes
 from fullpoint_core.geometry import plain
 from fullpoint_core.geometry.pyramid import Pyramid, PyramidLayout
@@ -55,14 +55,9 @@ def training_step(name: str, task: str, workload: Workload, path: Path, half: bo
     return step
 
 
-def seconds(step: Callable[[], None], clock: Callable[[], float]) -> float:
+def measure(step: Callable[[], None]) -> float:
     step()
-    times: list[float] = []
-    while len(times) < 2 or (sum(times) < SECONDS_OF_REPEATS and len(times) < 5):
-        start = clock()
-        step()
-        times.append(clock() - start)
-    return min(times)
+    return best_within(SECONDS_OF_REPEATS, lambda: seconds(step, 1), least=2)
 
 
 def main() -> None:
@@ -70,9 +65,7 @@ def main() -> None:
     parser.add_argument(
         "--shapes", type=int, default=8, help="in a batch; plain FPConv takes 0.3 GB for each"
     )
-    parser.add_argument("--cpu-time", action="store_true", help="for one thread on a busy machine")
     options = parser.parse_args()
-    clock = time.process_time if options.cpu_time else time.perf_counter
     variants: dict[str, tuple[Path, bool]] = {
         path: (path, False) for path in ("plain", "portable", "kernels")
     }
@@ -85,7 +78,7 @@ def main() -> None:
             print(f"{name}, {task}, {workload.name}, {workload.points:,} points")
             times = {}
             for label, variant in variants.items():
-                times[label] = seconds(training_step(name, task, workload, *variant), clock)
+                times[label] = measure(training_step(name, task, workload, *variant))
                 print(f"  {label:<18}{times[label]:7.3f} s{times['plain'] / times[label]:7.1f}x", flush=True)
 
 

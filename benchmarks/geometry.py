@@ -1,8 +1,5 @@
 """Neighbour search against pykdtree, balls against SciPy and sampling against fpsample, trees included."""
 
-import timeit
-from collections.abc import Callable
-
 import fpsample
 import numpy as np
 import torch
@@ -10,14 +7,11 @@ from pykdtree.kdtree import KDTree
 from scipy.spatial import cKDTree
 
 import fullpoint as fp
+from benchmarks.timing import seconds
 from benchmarks.workloads import Workload, real_room, workloads
 from fullpoint_core.geometry.api import ball_query
 
 RADIUS = 0.1  # of the first balls that PointNet++ takes from a room
-
-
-def seconds(work: Callable[[], object]) -> float:
-    return min(timeit.repeat(work, number=1, repeat=5))
 
 
 def compare(workload: Workload) -> None:

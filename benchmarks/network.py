@@ -5,8 +5,6 @@ of the process's peak once the network is built and its libraries are loaded, op
 """
 
 import multiprocessing.forkserver
-import resource
-import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
@@ -18,6 +16,7 @@ from torch import Tensor, nn
 
 import fullpoint as fp
 from benchmarks import yardstick
+from benchmarks.timing import best_within, peak_bytes
 from benchmarks.workloads import Workload, real_room, workloads
 from fullpoint_core.precision import default_precision
 
@@ -37,10 +36,6 @@ def forward_pass(network: nn.Module, workload: Workload) -> Callable[[], Tensor]
     # The yardstick has no batches. It gets the clouds side by side, which spares it a loop over them.
     xyz = (pos + 3 * torch.stack([batch % 6, batch // 6, 0 * batch], 1)).numpy()
     return lambda: network(features, yardstick.pyramid(xyz))
-
-
-def peak_mebibytes() -> float:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
 
 
 def measure(variant: str, workload: Workload, training: bool) -> Cost:
@@ -66,10 +61,9 @@ def measure(variant: str, workload: Workload, training: bool) -> Cost:
             optimiser.step()
         return time.perf_counter() - start
 
-    before, _, times = peak_mebibytes(), step(), [step()]
-    while sum(times) < SECONDS_OF_REPEATS and len(times) < 5:
-        times.append(step())
-    return Cost(min(times), peak_mebibytes() - before)
+    before = peak_bytes()
+    step()
+    return Cost(best_within(SECONDS_OF_REPEATS, step), (peak_bytes() - before) / 2**20)
 
 
 def isolated(variant: str, workload: Workload, training: bool) -> Cost:

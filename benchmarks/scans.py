@@ -4,7 +4,6 @@ import argparse
 import itertools
 import json
 import os
-import resource
 import subprocess
 import sys
 import tempfile
@@ -15,6 +14,7 @@ from pathlib import Path
 import laspy
 import numpy as np
 
+from benchmarks.timing import ForwardClock, peak_bytes
 from fullpoint.threads import share_cores
 
 ROOM_PITCH, ROOMS_IN_A_ROW = 12.0, 20
@@ -45,15 +45,9 @@ def measure(model_folder: str, scan: str, out: str) -> None:
     from fullpoint.scans.labelling import label_files
 
     model = load(model_folder, device="cpu")
-    entries, exits, seen = [], [], []
-    model.network.register_forward_pre_hook(lambda *_: entries.append(time.perf_counter()))
-    model.network.register_forward_hook(lambda *_: exits.append(time.perf_counter()))
-    model.network.register_forward_hook(lambda _, inputs, logits: seen.append(len(logits)))
-    start = time.perf_counter()
+    clock, start = ForwardClock(model.network), time.perf_counter()
     label_files(model, {Path(scan): Path(out)}, overwrite=True)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    figures = time.perf_counter() - start, sum(exits) - sum(entries), sum(seen), peak
-    print(json.dumps(figures))
+    print(json.dumps([time.perf_counter() - start, clock.seconds, clock.points, peak_bytes()]))
 
 
 def main(arguments: Sequence[str] = ()) -> None:

@@ -6,6 +6,7 @@ kernel maps. The built-in engine's time includes all of that. Time is the best o
 """
 
 import argparse
+import math
 import multiprocessing
 import os
 import time
@@ -21,6 +22,7 @@ from torch import Tensor
 
 import fullpoint as fp
 from benchmarks import yardstick
+from benchmarks.timing import best_within
 from fullpoint_core import paths
 from fullpoint_core.networks.base import Network
 from fullpoint_core.precision import default_precision
@@ -79,10 +81,7 @@ def seconds(case: Case, engine: str, path: paths.Path = "auto", half: bool = Fal
         return now() - start
 
     one_pass(slice(2000))  # loads the libraries
-    times = [one_pass(slice(None)) for _ in range(2)]
-    while sum(times) < SECONDS_OF_REPEATS:
-        times.append(one_pass(slice(None)))
-    return min(times)
+    return best_within(SECONDS_OF_REPEATS, lambda: one_pass(slice(None)), least=2, most=math.inf)
 
 
 def isolated(*arguments: object) -> float:

@@ -13,6 +13,7 @@ import yaml
 
 import fullpoint as fp
 from benchmarks.data import room_folder
+from benchmarks.timing import ForwardClock
 from benchmarks.workloads import real_room
 from fullpoint.prediction import Model
 from fullpoint_datasets import s3dis
@@ -50,18 +51,15 @@ def time_scoring(room: Path) -> None:
     cloud, trained = s3dis.read_room(room)[0], fp.load(f"out/smoke/{RUN}/model")
     preprocessing = replace(trained.card.preprocessing, voxel_size=0.04, crop_points=80_000)
     model = Model(replace(trained.card, preprocessing=preprocessing), trained.network)
-    stamps: list[float] = []
-    for register in model.network.register_forward_pre_hook, model.network.register_forward_hook:
-        register(lambda *_: stamps.append(time.perf_counter()))
+    clock = ForwardClock(model.network)
     passed = sum(map(len, fragments(cloud.xyz, voxel_size=0.04, max_points=80_000)))
     print(f"{room.name}: {len(cloud):,} points, and {passed:,} in its fragments, {model.predictor.precision}")
     for quick in False, True:
-        stamps.clear()
-        start = time.perf_counter()
+        clock.seconds, start = 0.0, time.perf_counter()
         model.predict(cloud, quick=quick, force=True)
-        seconds, inside = time.perf_counter() - start, sum(stamps[1::2]) - sum(stamps[::2])
+        seconds = time.perf_counter() - start
         mode = "quick mode" if quick else "every fragment"
-        print(f"{mode:<24}{seconds:6.1f} s, {inside / seconds:.0%} in the network")
+        print(f"{mode:<24}{seconds:6.1f} s, {clock.seconds / seconds:.0%} in the network")
 
 
 if __name__ == "__main__":
