@@ -50,7 +50,7 @@ CASES = [
 _AROUND_REGIONS = (
     "fullpoint_core.geometry.pyramid.build_pyramid",
     "fullpoint_detection.driving.detector.TwoStageDetector.choose_regions",
-    "fullpoint_detection.region_network.RegionNetwork.pool",
+    "fullpoint_detection.driving.region_network.RegionNetwork.pool",
     "fullpoint_sparse.grid_pooling.ball_query",
 )
 CASES += [

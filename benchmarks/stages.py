@@ -15,7 +15,7 @@ import fullpoint as fp
 from benchmarks.data import room_folder
 from benchmarks.timing import ForwardClock
 from benchmarks.workloads import real_room
-from fullpoint.prediction import Model
+from fullpoint.models.rooms import Model
 from fullpoint_datasets import s3dis
 from fullpoint_datasets.sampling import fragments
 

@@ -44,8 +44,7 @@ DECIDES_NOTHING = (
 DECIDES_NO_WEIGHTS = (
     *DECIDES_NOTHING,
     "fullpoint.model_folder",
-    "fullpoint.prediction",
-    "fullpoint.predictor",
+    "fullpoint.models*",
     "fullpoint.results",
     "fullpoint.training.checkpoints",
     "fullpoint_datasets.survey",

@@ -12,9 +12,7 @@ from fullpoint_core.geometry.pyramid import Pyramid
 from fullpoint_core.layers.heads import Head
 from fullpoint_core.networks.options import check_count, check_share, with_options
 from fullpoint_detection.creation import create_detector
-from fullpoint_detection.decoder import Decoder
-from fullpoint_detection.losses import focal, mean_where, smooth_l1
-from fullpoint_detection.room_boxes import (
+from fullpoint_detection.indoor.boxes import (
     SMALLEST_SIDE,
     BoxHead,
     Guesses,
@@ -22,7 +20,9 @@ from fullpoint_detection.room_boxes import (
     rows_of,
     size_and_class_errors,
 )
-from fullpoint_detection.room_detector import RoomDesign, RoomDetector, RoomOutputs
+from fullpoint_detection.indoor.decoder import Decoder
+from fullpoint_detection.indoor.detector import RoomDesign, RoomDetector, RoomOutputs
+from fullpoint_detection.losses import focal, mean_where, smooth_l1
 
 CENTRAL_SEEDS = 4  # of each object, which the sampler should choose
 CENTRE_BETA, SIZE_BETA = 0.04, 1 / 9

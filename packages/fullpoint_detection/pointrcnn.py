@@ -18,10 +18,10 @@ from fullpoint_detection.driving.coding import CLASSES, CODE_BETA, TEMPLATES, de
 from fullpoint_detection.driving.detector import DrivingDesign, TwoStageDetector
 from fullpoint_detection.driving.points import RARE, label_points, point_loss
 from fullpoint_detection.driving.refinement import Refinement, RefinementHead
+from fullpoint_detection.driving.region_network import RegionNetwork
 from fullpoint_detection.driving.regions import Regions
 from fullpoint_detection.driving.scans import Scans
 from fullpoint_detection.losses import mean_where, smooth_l1
-from fullpoint_detection.region_network import RegionNetwork
 
 HOST = Host(
     levels=[

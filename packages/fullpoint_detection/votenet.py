@@ -13,9 +13,9 @@ from fullpoint_core.layers.abstraction import SetAbstraction
 from fullpoint_core.layers.heads import Head
 from fullpoint_core.networks.options import with_options
 from fullpoint_detection.creation import create_detector
+from fullpoint_detection.indoor.boxes import BoxHead, RoomTargets, rows_of, size_and_class_errors
+from fullpoint_detection.indoor.detector import RoomDesign, RoomDetector, RoomOutputs
 from fullpoint_detection.losses import mean_where, smooth_l1
-from fullpoint_detection.room_boxes import BoxHead, RoomTargets, rows_of, size_and_class_errors
-from fullpoint_detection.room_detector import RoomDesign, RoomDetector, RoomOutputs
 
 CLUSTER_RADIUS, CLUSTER_VOTES = 0.3, 16
 NEAR, FAR = 0.3, 0.6  # metres from a true centre: an object within the first, and none past the second

@@ -5,7 +5,7 @@ import torch
 
 from fullpoint_core.geometry.boxes import TrueBoxes
 from fullpoint_datasets.cloud import Cloud
-from fullpoint_detection.room_boxes import RoomTargets
+from fullpoint_detection.indoor.boxes import RoomTargets
 
 SMALL = {"sizes": [128, 64, 32, 16], "candidates": 16, "width": 32}
 SMALL_DECODER = {"layers": 2, "feedforward": 32}

@@ -11,8 +11,8 @@ from fullpoint_core.errors import InputError
 from fullpoint_core.geometry.boxes import TrueBoxes
 from fullpoint_datasets.room_objects import room_sample
 from fullpoint_detection.groupfree import Refinements, central_seeds
-from fullpoint_detection.room_boxes import Guesses, RoomTargets, rows_of
-from fullpoint_detection.room_detector import RoomOutputs
+from fullpoint_detection.indoor.boxes import Guesses, RoomTargets, rows_of
+from fullpoint_detection.indoor.detector import RoomOutputs
 from fullpoint_detection.votenet import Votes
 from tests.detection.rooms import THINGS, options_of, packed, room
 

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 import fullpoint as fp
-from fullpoint.driving import reflectance_of
+from fullpoint.models.driving import reflectance_of
 from fullpoint.scoring import score
 from fullpoint.settings import Experiment, Recipe
 from fullpoint.tasks.driving import DrivingDetection

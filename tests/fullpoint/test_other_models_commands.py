@@ -10,8 +10,8 @@ import pytest
 import torch
 
 import fullpoint as fp
-from fullpoint.driving import DrivingDetector
 from fullpoint.model_folder import Architecture, Labelling, ModelCard, Preprocessing, save_model
+from fullpoint.models.driving import DrivingDetector
 from fullpoint.settings import Experiment, Recipe, TrainingRecord
 from fullpoint_core.geometry.boxes import Detections
 from fullpoint_datasets import kitti

@@ -11,8 +11,9 @@ import pytest
 from laspy.vlrs.known import WktCoordinateSystemVlr
 
 import fullpoint as fp
-from fullpoint import prediction, predictor
 from fullpoint.compatibility import check_scan
+from fullpoint.models import predictor
+from fullpoint.models.rooms import Model
 from fullpoint.scans.labelling import label_files
 from fullpoint_core.errors import InputError
 from fullpoint_datasets.formats import las
@@ -124,7 +125,7 @@ def test_codes_too_large_for_the_classification_are_refused_before_labelling(mod
     card = replace(model.card, labelling=replace(model.card.labelling, codes=(2, 5, 64)))
     targets = {tmp_path / "old.las": tmp_path / "out.las"}
     with pytest.raises(InputError, match="up to 31, and the model has 64"):
-        label_files(prediction.Model(card, model.network), targets, set_classification=True)
+        label_files(Model(card, model.network), targets, set_classification=True)
 
 
 @pytest.mark.parametrize("stray", [(0, 0, 0), (583_010, 4_485_010, -32768), (583_010, 4_485_010, 1e7)])
@@ -220,7 +221,7 @@ def test_a_scan_unlike_the_training_data_is_refused_unless_forced(model, scan, s
 def test_chunks_change_nothing_and_tiles_leave_no_seams(model, village, monkeypatch):
     town = village(4, side=70)
     whole = model.predict(town)
-    monkeypatch.setattr(prediction, "CHUNK_POINTS", 7000)
+    monkeypatch.setattr("fullpoint.models.rooms.CHUNK_POINTS", 7000)
     np.testing.assert_array_equal(model.predict(town).confidence, whole.confidence)
 
     monkeypatch.setattr(predictor, "POINTS_PER_TILE", 1)  # every block is a tile

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import fullpoint as fp
-from fullpoint import predictor
+from fullpoint.models import predictor
 from fullpoint.scoring import score
 from fullpoint_core.errors import InputError
 from fullpoint_datasets.inputs import positions_of

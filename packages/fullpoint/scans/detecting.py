@@ -3,7 +3,7 @@
 from collections import Counter
 from pathlib import Path
 
-from fullpoint.detection import THRESHOLD, Detector
+from fullpoint.models.detector import THRESHOLD, Detector
 from fullpoint.reading import read
 from fullpoint.scans import box_files
 from fullpoint.scans.box_files import JSON, KITTI, BoxFile

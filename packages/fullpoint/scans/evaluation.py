@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from fullpoint.model_folder import read_card
-from fullpoint.prediction import Model
+from fullpoint.models.rooms import Model
 from fullpoint.results import FORMAT, Result
 from fullpoint.scans.batch import Failures, kind_of, scans_at
 from fullpoint.scans.classes import (

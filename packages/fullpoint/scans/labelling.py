@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import DTypeLike
 
-from fullpoint.prediction import Model
+from fullpoint.models.rooms import Model
 from fullpoint.progress import progress_report
 from fullpoint.scans.destinations import COPIES, write_each
 from fullpoint.scans.outputs import ADDED_FIELDS, names_for_originals

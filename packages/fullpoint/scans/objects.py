@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 
 from fullpoint.documents import Format
+from fullpoint.models.shapes import Category, Classifier, NormalEstimator, PartLabeller
 from fullpoint.scans.batch import Failures, scans_at
 from fullpoint.scans.destinations import COPIES, Output, destinations, readable_by, write_each
 from fullpoint.scans.outputs import ADDED_FIELDS, names_for_originals
 from fullpoint.scans.request import Request
-from fullpoint.shapes import Category, Classifier, NormalEstimator, PartLabeller
 from fullpoint_core.errors import InputError
 from fullpoint_datasets.cloud import Cloud
 from fullpoint_datasets.formats.files import open_scan, write_with_fields

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from fullpoint.models import load
-from fullpoint.prediction import Model
+from fullpoint.models.rooms import Model
 from fullpoint.scans import objects
 from fullpoint.scans.destinations import COPIES, destinations
 from fullpoint.scans.detecting import detect_in_files

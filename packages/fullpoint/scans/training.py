@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 
 from fullpoint.model_folder import CARD_FILE, WEIGHTS_FILE
 from fullpoint.models import load
-from fullpoint.predictor import ScenePredictor
+from fullpoint.models.predictor import ScenePredictor
 from fullpoint.results import Result
 from fullpoint.scans.description import print_plan, print_scores
 from fullpoint.scans.plan import VALIDATION, Plan, make_plan

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from fullpoint.prediction import Model
+from fullpoint.models.rooms import Model
 from fullpoint.scoring.base import PLAIN, Scorer
 from fullpoint_datasets.perturbations import PERTURBATIONS
 from fullpoint_datasets.prepared import PreparedScenes, SceneInfo

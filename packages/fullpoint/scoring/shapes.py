@@ -7,8 +7,8 @@ from typing import ClassVar
 import numpy as np
 import torch
 
+from fullpoint.models.shapes import SHAPES_PER_PASS
 from fullpoint.scoring.base import Scorer
-from fullpoint.shapes import SHAPES_PER_PASS
 from fullpoint_core.errors import InputError
 from fullpoint_datasets.perturbations import PERTURBATIONS, perturb
 from fullpoint_datasets.prepared_shapes import ShapeInfo

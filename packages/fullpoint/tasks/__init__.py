@@ -19,17 +19,17 @@ class Parts(NamedTuple):
 
 # A key with a data set after the slash comes before the task's own.
 TASKS = {
-    "segmentation": Parts("tasks.rooms:Segmentation", "prediction:Model", "scoring.rooms:RoomScorer"),
+    "segmentation": Parts("tasks.rooms:Segmentation", "models.rooms:Model", "scoring.rooms:RoomScorer"),
     "classification": Parts(
-        "tasks.shapes:Classification", "shapes:Classifier", "scoring.shapes:ClassificationScorer"
+        "tasks.shapes:Classification", "models.shapes:Classifier", "scoring.shapes:ClassificationScorer"
     ),
-    "normals": Parts("tasks.shapes:Normals", "shapes:NormalEstimator", "scoring.shapes:NormalScorer"),
-    "parts": Parts("tasks.shapes:PartLabels", "shapes:PartLabeller", "scoring.shapes:PartScorer"),
+    "normals": Parts("tasks.shapes:Normals", "models.shapes:NormalEstimator", "scoring.shapes:NormalScorer"),
+    "parts": Parts("tasks.shapes:PartLabels", "models.shapes:PartLabeller", "scoring.shapes:PartScorer"),
     "detection": Parts(
-        "tasks.indoor:IndoorDetection", "detection:IndoorDetector", "scoring.indoor:IndoorScorer"
+        "tasks.indoor:IndoorDetection", "models.indoor:IndoorDetector", "scoring.indoor:IndoorScorer"
     ),
     "detection/kitti": Parts(
-        "tasks.driving:DrivingDetection", "driving:DrivingDetector", "scoring.driving:DrivingScorer"
+        "tasks.driving:DrivingDetection", "models.driving:DrivingDetector", "scoring.driving:DrivingScorer"
     ),
 }
 

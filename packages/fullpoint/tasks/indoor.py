@@ -25,8 +25,8 @@ from fullpoint_datasets.room_objects import (
     objects_of,
     room_sample,
 )
-from fullpoint_detection.room_boxes import RoomTargets
-from fullpoint_detection.room_detector import RoomDesign
+from fullpoint_detection.indoor.boxes import RoomTargets
+from fullpoint_detection.indoor.detector import RoomDesign
 
 _READS_HEIGHT = {"votenet": True, "groupfree": False}
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fullpoint.detection import Detector, View
+from fullpoint.models.detector import Detector, View
 from fullpoint.networks import design_of
 from fullpoint_core.errors import InputError
 from fullpoint_datasets.cloud import Cloud

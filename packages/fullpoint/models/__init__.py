@@ -1,4 +1,4 @@
-"""Opening a trained model, and what the models of every task share."""
+"""Trained models, as people use them: how to open one, and what those of every task share."""
 
 from pathlib import Path
 from typing import Any
@@ -9,7 +9,9 @@ from fullpoint.hardware import choose_device, choose_precision
 from fullpoint.model_folder import ModelCard, read_model
 from fullpoint.settings import Precision
 from fullpoint.tasks import class_of
+from fullpoint_core.errors import InputError
 from fullpoint_core.packed import PackedClouds
+from fullpoint_datasets.cloud import Cloud
 
 
 class TrainedModel:
@@ -36,6 +38,11 @@ class TrainedModel:
         clouds = clouds.to(self.device)
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self.precision == "bfloat16"):
             return self.network(clouds.pos, clouds.features, clouds.batch, **extras)
+
+
+def check_cloud(cloud: object, method: str) -> None:
+    if not isinstance(cloud, Cloud):
+        raise InputError(f"{method} takes a Cloud, not {type(cloud).__name__}. Pass fp.Cloud(xyz, rgb).")
 
 
 def load(folder: Path | str, *, device: str = "auto", precision: Precision = "auto", **options: Any) -> Any:

@@ -17,7 +17,7 @@ from fullpoint_core.networks.base import Network
 from fullpoint_core.networks.hierarchy import Branch
 from fullpoint_core.networks.options import check_count, check_counts
 from fullpoint_detection.backbones import BackboneDesign, Host, Seeds, create_backbone
-from fullpoint_detection.room_boxes import SMALLEST_SIDE, Guesses
+from fullpoint_detection.indoor.boxes import SMALLEST_SIDE, Guesses
 
 HOST = Host(
     levels=[

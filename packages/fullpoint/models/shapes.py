@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fullpoint.models import TrainedModel
-from fullpoint.prediction import Prediction
+from fullpoint.models import TrainedModel, check_cloud
+from fullpoint.models.rooms import Prediction
 from fullpoint.validation import suggestion
 from fullpoint_core.errors import InputError
 from fullpoint_core.geometry.api import farthest_points
@@ -32,8 +32,7 @@ class ShapeModel(TrainedModel):
         return self.outputs_for(PackedClouds.pack(views, views), **extras).float().cpu()
 
     def _normalised(self, cloud: Cloud) -> np.ndarray:
-        if not isinstance(cloud, Cloud):
-            raise InputError(f"predict takes a Cloud, not {type(cloud).__name__}. Pass fp.Cloud(xyz).")
+        check_cloud(cloud, "predict")
         if not cloud.finite.any():
             raise InputError("The cloud has no finite point. Give the points of one object.")
         return in_unit_sphere(cloud.xyz[cloud.finite])

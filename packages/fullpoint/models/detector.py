@@ -8,16 +8,14 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from fullpoint.models import TrainedModel
+from fullpoint.models import TrainedModel, check_cloud
 from fullpoint.units import metres_per_axis
 from fullpoint_core.errors import InputError
 from fullpoint_core.geometry.boxes import Detections
 from fullpoint_core.packed import PackedClouds
 from fullpoint_datasets.cloud import Cloud
-from fullpoint_datasets.room_objects import draw_points, heights_of
 
 THRESHOLD = 0.3
-WIDEST_ROOM = 50.0  # metres. A fixed number of points says nothing about anything much larger
 
 
 class View(NamedTuple):
@@ -41,8 +39,7 @@ class Detector(TrainedModel, ABC):
         Boxes are float64 rows of x y z l w h yaw, in the cloud's own coordinates and units. `units` is for a
         cloud that is not in metres, and `force` for one that is unlike the training data.
         """
-        if not isinstance(cloud, Cloud):
-            raise InputError(f"detect takes a Cloud, not {type(cloud).__name__}. Pass fp.Cloud(xyz).")
+        check_cloud(cloud, "detect")
         if not (isinstance(threshold, Real) and 0 <= threshold <= 1):
             raise InputError(f"threshold must be a score from 0 to 1, not {threshold!r}.")
         scale = np.array(metres_per_axis(units, cloud.metres_per_unit))
@@ -55,19 +52,3 @@ class Detector(TrainedModel, ABC):
         found = found[found.scores >= threshold].to("cpu")
         boxes = (found.boxes.numpy() + np.r_[origin, 0, 0, 0, 0]) / np.r_[scale, scale, 1]
         return replace(found, boxes=torch.from_numpy(boxes))
-
-
-class IndoorDetector(Detector):
-    """Takes one room with z up. Its boxes follow the axes, so the walls should too."""
-
-    def view(self, cloud: Cloud, rng: np.random.Generator, force: bool) -> View:
-        preprocessing = self.card.preprocessing
-        rows, origin = draw_points(cloud.xyz, preprocessing.crop_points, rng)
-        pos = (cloud.xyz.take(rows, axis=0) - origin).astype(np.float32)
-        width = 2 * np.median(np.abs(pos).max(1))
-        if width > WIDEST_ROOM and not force:
-            raise InputError(
-                f"The cloud is over {width:.0f} m wide, and this model learned from single rooms. If it is "
-                "not in metres, say so with --units. If it is, cut it into rooms, or use --force."
-            )
-        return View(pos, heights_of(pos, preprocessing.inputs), origin)

@@ -1,4 +1,4 @@
-"""A trained model, as people use it: checks a scan, labels it, and answers in their own class codes."""
+"""A trained model of rooms or any other scenes. It checks a scan, and labels it in people's own codes."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -9,8 +9,8 @@ import torch
 
 from fullpoint.compatibility import check_scan, only_inputs
 from fullpoint.model_folder import ModelCard
-from fullpoint.models import TrainedModel
-from fullpoint.predictor import ScenePredictor
+from fullpoint.models import TrainedModel, check_cloud
+from fullpoint.models.predictor import ScenePredictor
 from fullpoint.settings import Precision
 from fullpoint.units import in_metres
 from fullpoint_core.errors import InputError
@@ -51,8 +51,7 @@ class Model(TrainedModel):
         benchmarks' protocol, which passes every point through the network. `units` is for a cloud that is not
         in metres, and `force` for one that is unlike the training data.
         """
-        if not isinstance(cloud, Cloud):
-            raise InputError(f"predict takes a Cloud, not {type(cloud).__name__}. Pass fp.Cloud(xyz, rgb).")
+        check_cloud(cloud, "predict")
         scan = _scan_of(cloud)
         parts = list(self.predict_scan(scan, quick=quick, units=units, force=force))
         return Prediction(
