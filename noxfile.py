@@ -61,6 +61,24 @@ def fit(session: nox.Session) -> None:
 
 
 @nox.session(default=False)
+def survival(session: nox.Session) -> None:
+    """Real jobs meet kills, a full disk, lost processes, a lost tracking server and no network."""
+    session.run("pytest", "-raP", "tests/slow/survival", *session.posargs)
+
+
+@nox.session(default=False)
+def hosts(session: nox.Session) -> None:
+    """One run on two hosts, which are network namespaces. Needs root and `ip`."""
+    session.run("pytest", "-ra", "tests/slow/test_hosts.py", *session.posargs)
+
+
+@nox.session(default=False)
+def fuzz(session: nox.Session) -> None:
+    """Damaged files for every parser of our own, under caps on memory and time."""
+    session.run("pytest", "tests/slow/fuzz", *session.posargs)
+
+
+@nox.session(default=False)
 def bench(session: nox.Session) -> None:
     """Speed and memory on the CPU, against the baselines."""
     # Not part of ./run's install, because fpsample needs a C++ compiler.
