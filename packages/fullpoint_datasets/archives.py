@@ -148,7 +148,10 @@ def _zip_files(path: Path, stack: ExitStack) -> Iterator[tuple[str, _File]]:
         with archive.open(info) as file:
             return file.read(info.file_size + 1)  # without a size, zipfile inflates past the stated one
 
+    size = path.stat().st_size
     for info in archive.infolist():
+        if info.compress_size > size:  # zipfile would set that much memory aside
+            raise zipfile.BadZipFile(f"a file claims {info.compress_size:,} of its {size:,} bytes")
         if info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
             raise NotImplementedError("its compression is not deflate")  # zipfile can bound no other
         if not info.filename.endswith("/"):

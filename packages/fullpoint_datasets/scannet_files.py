@@ -7,9 +7,10 @@ from typing import cast
 
 import numpy as np
 
-from fullpoint_core.errors import InputError, file_error_text
+from fullpoint_core.errors import InputError
 from fullpoint_datasets.cloud import IGNORE, Cloud
 from fullpoint_datasets.formats import ply
+from fullpoint_datasets.formats.scan import reading
 from fullpoint_datasets.scannet import LABEL_TABLE, NYU40_IDS, SceneFiles
 from fullpoint_datasets.sources import RawPath, read_json, read_text
 
@@ -54,14 +55,8 @@ def _labels_of(nyu40_ids: np.ndarray) -> np.ndarray:
 
 
 def _read_vertices(path: RawPath) -> Cloud:
-    try:
-        return ply.read(cast(Path, path))  # it only opens and names the file
-    except InputError:
-        raise
-    except OSError as error:
-        raise InputError(file_error_text(error)) from None
-    except (ValueError, LookupError, TypeError) as error:
-        raise InputError(f"{path} is not a valid PLY file: {error}. {_CURE}") from None
+    with reading(file := cast(Path, path)):  # they only open and name the file
+        return ply.read(file)
 
 
 def _read_segments(path: RawPath) -> np.ndarray:

@@ -83,7 +83,7 @@ def test_lists_and_folders_that_disagree_are_reported(raw, tmp_path):
         (".aggregation.json", '{"segGroups": [', r"aggregation\.json is not valid JSON"),
         (".aggregation.json", "[]", "has no segGroups"),
         ("_vh_clean_2.0.010000.segs.json", '{"segIndices": [1]}', "1 vertices, but the mesh has 6"),
-        ("_vh_clean_2.ply", "", r"clean_2\.ply is not a valid PLY file"),
+        ("_vh_clean_2.ply", "", r"clean_2\.ply is damaged, or is not a PLY file"),
     ],
 )
 def test_a_damaged_file_is_named(raw, tmp_path, name, text, message):

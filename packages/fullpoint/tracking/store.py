@@ -87,7 +87,8 @@ class Store:
         try:
             self._write(entry)
         except Exception as error:  # each kind of store fails in its own way
-            if _code_of(error) in _NO_SUCH_RUN and self._run_ids.pop((entry.name, entry.key), None):
+            if _code_of(error) in _NO_SUCH_RUN:
+                self._run_ids.clear()
                 with suppress(Exception):  # someone deleted the run, and the rest of it goes to a new one
                     return self._write(entry)
             raise StoreError(error) from error
