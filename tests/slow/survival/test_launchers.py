@@ -28,7 +28,7 @@ def test_torchrun_loses_a_worker_and_the_same_command_finishes(jobs):
 
     shared = jobs.scores()
     jobs.set(launcher="")
-    assert jobs.stages_run("evaluate@small") == ["plan", "survey@s3dis"]
+    assert jobs.stages_run("evaluate@small") == ["snapshot", "survey@s3dis"]
     jobs.watch(*EVALUATE)
     assert jobs.scores() == shared
 

@@ -92,7 +92,12 @@ def test_a_colleague_pulls_the_model_and_trains_nothing(unbroken, tmp_path):
     theirs.run("dvc", "pull", "--with-deps", "evaluate@small")
     assert_identical(theirs.weights(), ours.weights())
     assert theirs.scores() == ours.scores()
-    assert theirs.stages_run("evaluate@small") == ["plan", "generate@s3dis", "survey@s3dis", "prepare@s3dis"]
+    assert theirs.stages_run("evaluate@small") == [
+        "snapshot",
+        "generate@s3dis",
+        "survey@s3dis",
+        "prepare@s3dis",
+    ]
 
 
 def test_a_finished_model_comes_back_after_a_rerun(unbroken, tmp_path):
