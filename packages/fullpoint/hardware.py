@@ -1,5 +1,7 @@
-"""The device and precision that `auto` stands for, and what to say when memory runs out."""
+"""The device and precision that `auto` stands for, how memory is kept, and what to say when it runs out."""
 
+import ctypes
+import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -8,6 +10,8 @@ import torch
 from fullpoint.settings import Precision
 from fullpoint_core.errors import InputError
 from fullpoint_core.precision import default_precision
+
+_TRIM_THRESHOLD, _MMAP_THRESHOLD, _MMAP_MAX = -1, -3, -4  # glibc's numbers for the settings of mallopt
 
 
 def choose_device(name: str = "auto") -> torch.device:
@@ -26,6 +30,27 @@ def choose_device(name: str = "auto") -> torch.device:
 
 def choose_precision(name: Precision, device: torch.device) -> Precision:
     return default_precision(device) if name == "auto" else name
+
+
+@contextmanager
+def keeping_freed_memory(wanted: bool = True) -> Iterator[None]:
+    """glibc returns each large tensor to the system, so every step would fault its pages in again.
+
+    This suits steps of one shape, whose tensors fit the holes that the last step left.
+    """
+    if not wanted or platform.libc_ver()[0] != "glibc":
+        yield
+        return
+    libc = ctypes.CDLL(None)
+    libc.mallopt(_MMAP_MAX, 0)
+    libc.mallopt(_TRIM_THRESHOLD, -1)
+    try:
+        yield
+    finally:  # the settings cannot be read; these are what glibc settles on by itself
+        libc.mallopt(_MMAP_MAX, 65536)
+        libc.mallopt(_MMAP_THRESHOLD, 32 << 20)
+        libc.mallopt(_TRIM_THRESHOLD, 64 << 20)
+        libc.malloc_trim(ctypes.c_size_t(0))
 
 
 @contextmanager

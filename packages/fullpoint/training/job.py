@@ -9,7 +9,12 @@ from typing import Any
 
 import torch
 
-from fullpoint.hardware import choose_device, choose_precision, naming_the_cure_for_memory
+from fullpoint.hardware import (
+    choose_device,
+    choose_precision,
+    keeping_freed_memory,
+    naming_the_cure_for_memory,
+)
 from fullpoint.model_folder import Labelling, ModelCard, Preprocessing, read_card
 from fullpoint.progress import progress_report
 from fullpoint.settings import Experiment, TrainingRecord
@@ -128,7 +133,8 @@ def _fit(
             run=run,
             progress=progress,
         )
-        return loop.fit(loader, device)
+        with keeping_freed_memory(device.type == "cpu" and task.static_steps):
+            return loop.fit(loader, device)
 
 
 def _card(task: Task, network: torch.nn.Module, last: Checkpoint) -> ModelCard:
