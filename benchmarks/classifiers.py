@@ -1,6 +1,7 @@
 """A training step of each transformer classifier against its plain path, sampling and search included.
 
-Both paths get the same weights, batch and optimiser. A figure is the best of a few steps, after a small one.
+Both paths get the same weights, batch and optimiser, and keep freed memory as training does. They take turns,
+and a figure is the best of three steps or more, after a whole one that is not timed.
 """
 
 import argparse
@@ -13,12 +14,14 @@ from torch.nn import functional as F
 
 import fullpoint as fp
 from benchmarks.workloads import Workload, shapes
+from fullpoint.hardware import keeping_freed_memory
 from fullpoint_core.paths import Path
 from fullpoint_core.precision import default_precision
 
 NAMES = "fptransformer", "point_transformer", "mlmspt"
 CLASSES = 40
-SECONDS_OF_REPEATS = 3
+SECONDS_OF_REPEATS = 4
+MLMSPT_SHARE = 4  # on the CPU it gets a quarter of the clouds, to keep the run short
 
 
 def trainer(name: str, path: Path, half: bool, device: str) -> Callable[[Workload], float]:
@@ -43,12 +46,12 @@ def trainer(name: str, path: Path, half: bool, device: str) -> Callable[[Workloa
     return step
 
 
-def measure(step: Callable[[Workload], float], workload: Workload) -> float:
-    step(Workload("compile the kernels", workload.clouds[:2]))
-    times = [step(workload)]
-    while sum(times) < SECONDS_OF_REPEATS and len(times) < 20:
-        times.append(step(workload))
-    return min(times)
+def measure(steps: list[Callable[[Workload], float]], workload: Workload) -> np.ndarray:
+    """The seconds of each step."""
+    rounds: list[list[float]] = []
+    while len(rounds) < 4 or (np.sum(rounds[1:]) < SECONDS_OF_REPEATS and len(rounds) <= 20):
+        rounds.append([step(workload) for step in steps])
+    return np.min(rounds[1:], axis=0)
 
 
 def main() -> None:
@@ -56,16 +59,18 @@ def main() -> None:
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--clouds", type=int, default=32)
     options = parser.parse_args()
-    workload = shapes(options.clouds, np.random.default_rng(0))
-    print(f"{workload.name}, {workload.points:,} points, training step on {options.device}")
+    on_cpu = options.device == "cpu"
+    print(f"A training step on generated shapes of 1,024 points, on {options.device}")
     for name in NAMES:
+        clouds = max(2, options.clouds // MLMSPT_SHARE) if name == "mlmspt" and on_cpu else options.clouds
+        workload = shapes(clouds, np.random.default_rng(0))
         for precision in dict.fromkeys(["float32", default_precision(options.device)]):
-            plain, fast = (
-                measure(trainer(name, path, precision == "bfloat16", options.device), workload)
-                for path in ("plain", "kernels")
-            )
+            half = precision == "bfloat16"
+            steps = [trainer(name, path, half, options.device) for path in ("plain", "kernels")]
+            with keeping_freed_memory(on_cpu):
+                plain, fast = measure(steps, workload)
             times = f"plain{plain:7.3f} s   ours{fast:7.3f} s{plain / fast:6.1f}x faster"
-            print(f"  {name:<19}{precision:<10}{times}", flush=True)
+            print(f"  {name:<19}{clouds:3} clouds  {precision:<10}{times}", flush=True)
 
 
 if __name__ == "__main__":
