@@ -1,6 +1,6 @@
 """The loss for labels, of points or of whole shapes."""
 
-from collections.abc import Callable
+from collections.abc import Iterable
 
 import numpy as np
 import torch
@@ -18,12 +18,12 @@ class LabelLoss:
         self.label_smoothing, self.class_weights = label_smoothing, class_weights
 
     @classmethod
-    def of(cls, recipe: Recipe, count_labels: Callable[[], np.ndarray]) -> "LabelLoss":
+    def of(cls, recipe: Recipe, labels: Iterable[np.ndarray], classes: int) -> "LabelLoss":
+        """The training `labels` are read only if the recipe balances the classes."""
         if not recipe.class_balance:
             return cls(recipe.label_smoothing)
-        return cls(
-            recipe.label_smoothing, balancing_weights(torch.tensor(count_labels()), recipe.class_balance)
-        )
+        counts = np.sum([np.bincount(some[some != IGNORE], minlength=classes) for some in labels], axis=0)
+        return cls(recipe.label_smoothing, balancing_weights(torch.tensor(counts), recipe.class_balance))
 
     def measure(self, logits: Tensor, labels: Tensor) -> dict[str, Tensor]:
         if self.class_weights is not None:

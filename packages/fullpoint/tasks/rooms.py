@@ -15,7 +15,6 @@ from fullpoint.tasks.base import Batch, Task
 from fullpoint.tasks.losses import LabelLoss
 from fullpoint_core.errors import InputError
 from fullpoint_datasets.augmentation import FOR_ROOMS
-from fullpoint_datasets.cloud import IGNORE
 from fullpoint_datasets.inputs import Inputs
 from fullpoint_datasets.prepared import SceneInfo
 from fullpoint_datasets.sampling import Sample, training_sample
@@ -77,10 +76,5 @@ class Segmentation(Task):
 
     @cached_property
     def _loss(self) -> LabelLoss:
-        return LabelLoss.of(self.recipe, self._count_labels)
-
-    def _count_labels(self) -> np.ndarray:
         labels = (self.data.load(scene).fields["label"] for scene in self.scenes)
-        return np.sum(
-            [np.bincount(one[one != IGNORE], minlength=len(self.classes)) for one in labels], axis=0
-        )
+        return LabelLoss.of(self.recipe, labels, len(self.classes))

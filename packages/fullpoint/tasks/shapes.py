@@ -57,8 +57,8 @@ class Classification(ShapeTask):
 
     @cached_property
     def _loss(self) -> LabelLoss:
-        categories = [scene.category for scene in self.scenes]
-        return LabelLoss.of(self.recipe, lambda: np.bincount(categories, minlength=len(self.classes)))
+        categories = np.array([scene.category for scene in self.scenes])
+        return LabelLoss.of(self.recipe, [categories], len(self.classes))
 
 
 def _check_batch(shapes: int) -> None:
@@ -119,8 +119,5 @@ class PartLabels(ShapeTask):
 
     @cached_property
     def _loss(self) -> LabelLoss:
-        return LabelLoss.of(self.recipe, self._count_labels)
-
-    def _count_labels(self) -> np.ndarray:
         parts = (np.asarray(self.data.load(scene).parts) for scene in self.scenes)
-        return np.sum([np.bincount(labels, minlength=len(self.classes)) for labels in parts], axis=0)
+        return LabelLoss.of(self.recipe, parts, len(self.classes))
