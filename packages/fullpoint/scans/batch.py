@@ -1,7 +1,7 @@
 """Many scans in one command. A bad one is reported, and the rest go on."""
 
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -25,6 +25,15 @@ def scans_at(path: Path) -> list[Path]:
 def kind_of(paths: Iterable[Path]) -> Kind:
     """`fullpoint generate` leaves a mark beside its rooms."""
     return "generated" if any((path.parent / GENERATED_MARK).exists() for path in paths) else "own"
+
+
+def for_each(paths: Collection[Path], work: Callable[[Path], None]) -> None:
+    """Raises at the end if any scan failed."""
+    failures = Failures(len(paths))
+    for path in paths:
+        with failures.noted():
+            work(path)
+    failures.raise_if_any()
 
 
 class Failures:

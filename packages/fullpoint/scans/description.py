@@ -10,7 +10,7 @@ import numpy as np
 from fullpoint.compatibility import is_scalar
 from fullpoint.model_folder import CARD_FILE, ModelCard, Preprocessing, read_card
 from fullpoint.results import Result
-from fullpoint.scans.batch import Failures, scans_at
+from fullpoint.scans.batch import for_each, scans_at
 from fullpoint.scans.classes import Counts
 from fullpoint.scans.collection import surveyed
 from fullpoint.scans.holdout import Holdout
@@ -26,13 +26,8 @@ _WIDTH = 96
 def describe(path: Path) -> None:
     if (path / CARD_FILE).exists():
         _print_model(path, read_card(path))
-        return
-    paths = scans_at(path)
-    failures = Failures(len(paths))
-    for scan in paths:
-        with failures.noted():
-            _print_scan(open_scan(scan))
-    failures.raise_if_any()
+    else:
+        for_each(scans_at(path), lambda scan: _print_scan(open_scan(scan)))
 
 
 def print_plan(plan: Plan) -> None:

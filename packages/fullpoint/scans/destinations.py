@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from fullpoint.scans.batch import Failures, scans_at
+from fullpoint.scans.batch import for_each, scans_at
 from fullpoint.scans.outputs import is_output
 from fullpoint_core.errors import InputError
 from fullpoint_datasets.formats.files import READABLE, WRITABLE, open_scan
@@ -75,13 +75,13 @@ def write_each(
     targets: Mapping[Path, Path], kind: Output, overwrite: bool, write: Callable[[Path, Path], None]
 ) -> None:
     """Call `write(scan, target)` for each. One that fails is reported, and the rest go on."""
-    failures = Failures(len(targets))
-    for path, target in targets.items():
-        with failures.noted():
-            _check_replaceable(target, kind, overwrite)
-            target.parent.mkdir(parents=True, exist_ok=True)
-            write(path, target)
-    failures.raise_if_any()
+
+    def write_one(path: Path) -> None:
+        _check_replaceable(targets[path], kind, overwrite)
+        targets[path].parent.mkdir(parents=True, exist_ok=True)
+        write(path, targets[path])
+
+    for_each(targets, write_one)
 
 
 def _check_replaceable(target: Path, kind: Output, overwrite: bool) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from fullpoint.documents import Format
 from fullpoint.models.shapes import Category, Classifier, NormalEstimator, PartLabeller
-from fullpoint.scans.batch import Failures, scans_at
+from fullpoint.scans.batch import for_each, scans_at
 from fullpoint.scans.destinations import COPIES, Output, destinations, readable_by, write_each
 from fullpoint.scans.outputs import ADDED_FIELDS, names_for_originals
 from fullpoint.scans.request import Request
@@ -36,13 +36,8 @@ def classify_files(model: Classifier, request: Request) -> None:
             (".json",), ".json", readable_by(lambda path: CATEGORY_FORMAT.read_json(path, Category))
         )
         write_each(destinations(request.scans, request.out, kind), kind, request.overwrite, classify)
-        return
-    paths = [path for source in request.scans for path in scans_at(source)]
-    failures = Failures(len(paths))
-    for path in paths:
-        with failures.noted():
-            classify(path)
-    failures.raise_if_any()
+    else:
+        for_each([path for source in request.scans for path in scans_at(source)], classify)
 
 
 def add_normals(model: NormalEstimator, request: Request) -> None:

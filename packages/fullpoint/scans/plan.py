@@ -6,10 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import torch
 
-from fullpoint.compatibility import MOST_DENSER, MOST_SPARSER, RETURN_FIELDS, is_scalar, varies
+from fullpoint.compatibility import MOST_DENSER, MOST_SPARSER
 from fullpoint.hardware import choose_device
 from fullpoint.model_folder import WEIGHTS_FILE, Labelling, ModelCard, Preprocessing, read_model
 from fullpoint.scans.classes import (
@@ -28,14 +27,13 @@ from fullpoint.scans.inheritance import (
     layers_to_renew,
     weights_without,
 )
-from fullpoint.scans.wishes import Wishes, items_of
+from fullpoint.scans.inputs import input_names, measured_inputs
+from fullpoint.scans.wishes import Wishes
 from fullpoint.settings import Experiment, Recipe
 from fullpoint.units import length_text
 from fullpoint.validation import suggestion
 from fullpoint_core.errors import InputError
 from fullpoint_core.networks.transformer import NETWORKS as TRANSFORMERS
-from fullpoint_datasets.formats.fields import find_field, plain_name
-from fullpoint_datasets.inputs import COLOUR, HEIGHT, POSITION, SWITCHES, Inputs, ScaledField
 from fullpoint_datasets.survey import FEWEST_TO_JUDGE
 
 VALIDATION = "validation"
@@ -48,7 +46,6 @@ SMALL: dict[str, dict[str, Any]] = {  # each network's options at that size. Poi
     "minkunet": {"depths": [1] * 8, "widths": [32, 32, 64, 96, 64, 64, 32, 32]},
 }
 
-_USUAL_INPUTS = (HEIGHT, COLOUR, "intensity", *RETURN_FIELDS)
 _VOXELS_PER_TALLNESS = 42  # so that a crop can reach from the foot of a wall or a tree to its top
 _VOXELS_PER_UNIT = 25  # as in S3DIS, where a voxel is 4 cm and the unit a metre
 
@@ -93,7 +90,7 @@ def make_plan(wishes: Wishes) -> Plan:
         or (inherited_voxel_size(kin, spacing) if kin else None)
         or float(f"{max(spacing, tallness / _VOXELS_PER_TALLNESS):.2g}")
     )
-    inputs = _inputs(_input_names(wishes, base, scans), scans, field, _VOXELS_PER_UNIT * voxel_size)
+    inputs = measured_inputs(input_names(wishes, base, scans), scans, field, _VOXELS_PER_UNIT * voxel_size)
     recipe = _recipe(wishes, voxel_size, on_cpu)
 
     first_weights, digest = {}, None
@@ -172,49 +169,6 @@ def _spacing(scans: Sequence[SurveyedScan], on_purpose: bool) -> float:
         if ratio > MOST_SPARSER:
             print(f"{fact} Check that they are in the same units.")
     return statistics.median(spacing for spacing, _ in spacings)
-
-
-def _input_names(wishes: Wishes, base: ModelCard | None, scans: Sequence[SurveyedScan]) -> list[str]:
-    if wishes.inputs is not None:
-        return [{"color": COLOUR, "rgb": COLOUR}.get(name, name) for name in items_of(wishes.inputs)]
-    wanted = base.preprocessing.inputs.names if base else _USUAL_INPUTS
-    names = []
-    for name in wanted:
-        if (lacking := _scan_without(name, scans)) is None:
-            names.append(name)
-        elif any(varies(_sample_of(name, scan)) for scan in scans):
-            print(f"Training without {name}, which is missing or constant in {lacking.scan.path}.")
-    return names or [HEIGHT]
-
-
-def _inputs(names: list[str], scans: Sequence[SurveyedScan], label_field: str, unit: float) -> Inputs:
-    if not names or {plain_name(label_field), "label"} & set(map(plain_name, names)):
-        raise InputError("--inputs should name at least one input, and not the labels. Try height.")
-    fields = []
-    for name in dict.fromkeys(names):
-        if lacking := _scan_without(name, scans):
-            raise InputError(f"--inputs has {name!r}, which is missing or constant in {lacking.scan.path}.")
-        if name not in SWITCHES:
-            values = np.concatenate([_sample_of(name, scan) for scan in scans], dtype=np.float64)
-            values = values[np.isfinite(values)]
-            fields.append(ScaledField(name, float(values.mean()), float(values.std())))
-    switches = {name: name in names for name in SWITCHES}
-    return Inputs(**switches, fields=tuple(fields), unit=unit)
-
-
-def _scan_without(name: str, scans: Sequence[SurveyedScan]) -> SurveyedScan | None:
-    if name in (POSITION, HEIGHT):
-        return None
-    return next((scan for scan in scans if not varies(_sample_of(name, scan))), None)
-
-
-def _sample_of(name: str, scan: SurveyedScan) -> np.ndarray:
-    """An input that the scan lacks is all zero."""
-    sample = scan.survey.sample
-    if name == COLOUR and sample.rgb is not None:
-        return sample.rgb
-    spelling = find_field(sample, name)
-    return sample.fields[spelling] if spelling and is_scalar(sample.fields[spelling]) else np.zeros(1)
 
 
 def _recipe(wishes: Wishes, voxel_size: float, on_cpu: bool) -> Recipe:
