@@ -24,9 +24,8 @@ def covering_crops(xyz: np.ndarray, size: int, rng: np.random.Generator) -> Iter
     potential = (rng.random(len(xyz)) * 1e-3)[tree.order]
     covered = np.zeros(len(xyz), bool)
     uncovered = len(xyz)
-    lowest = [
-        (-1.0, leaf.start, leaf.stop) for leaf in tree.leaves
-    ]  # a heap of lower bounds, as potentials rise
+    # A heap of lower bounds, since potentials only rise.
+    lowest = [(-1.0, leaf.start, leaf.stop) for leaf in tree.leaves]
 
     while uncovered:
         bound, start, stop = lowest[0]

@@ -19,14 +19,12 @@ NYU40_IDS = {
     "otherfurniture": 39,
 }
 CLASSES = tuple(NYU40_IDS)
-DETECTION_CLASSES = CLASSES[2:]
 SCENE_COUNTS = {"train": 1201, "val": 312}  # the test split's labels are withheld
 SPLITS = tuple(SCENE_COUNTS)
 LABEL_TABLE = "scannetv2-labels.combined.tsv"
 
-_FULL_DENSITY_POINTS = (
-    100_000  # in the average scene, which has about 150,000; a thinned copy is not complete
-)
+# In the average scene, which has about 150,000. A thinned copy is not complete.
+_FULL_DENSITY_POINTS = 100_000
 
 
 class SceneFiles(NamedTuple):

@@ -37,9 +37,8 @@ LISTS = {  # the protocol trains on the validation shapes too
     "shuffled_test_file_list.json": "test",
 }
 
-_FEWEST_SHAPES = Counter(
-    train=13_998, test=2_874
-)  # the lists name 14,007 for training; some copies have fewer
+# The lists name 14,007 for training, and some copies have fewer.
+_FEWEST_SHAPES = Counter(train=13_998, test=2_874)
 _CURE = "Restore it from the archive."
 
 

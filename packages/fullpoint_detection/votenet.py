@@ -49,9 +49,8 @@ class VoteNet(RoomDetector):
 
         # As published: training samples the clusters among the votes, and inference among their seeds.
         index = self.index(votes)
-        picks = (index if self.training else self.index(seeds.pos)).farthest(
-            [self.design.candidates] * clouds
-        )
+        among = index if self.training else self.index(seeds.pos)
+        picks = among.farthest([self.design.candidates] * clouds)
         clusters = votes.flatten(0, 1).index_select(0, picks.to(pos.device)).view(clouds, -1, 3)
         near, _ = index.ball(self.index(clusters), CLUSTER_RADIUS, CLUSTER_VOTES, ordered=False)
         x = self.cluster(x, votes.flatten(0, 1), clusters.flatten(0, 1), near.to(pos.device))
@@ -70,9 +69,8 @@ class VoteNet(RoomDetector):
         objectness = mean_where(weights * entropy, positive | negative)
 
         misses = _squared_distances(guesses.centres, targets)  # the Chamfer distance, both ways
-        centre = mean_where(misses.min(2).values, positive) + mean_where(
-            misses.min(1).values, true.classes >= 0
-        )
+        to_truth = mean_where(misses.min(2).values, positive)
+        centre = to_truth + mean_where(misses.min(1).values, true.classes >= 0)
         errors, classes = size_and_class_errors(guesses, self.templates, true, nearest.where(positive, -1))
         size = mean_where(smooth_l1(errors).mean(2), positive)
 

@@ -26,7 +26,7 @@ def test_boxes_of_real_scans_are_those_that_votenet_exports(tmp_path):
         expected = np.loadtxt(source / "expected_boxes" / f"{Path(scene.name).name}.txt")
         boxes, classes, _ = objects_of(data.load(scene))
         np.testing.assert_allclose(boxes[:, :6], expected[:, :6], atol=1e-4)
-        assert [scannet.NYU40_IDS[scannet.DETECTION_CLASSES[c]] for c in classes] == expected[:, 6].tolist()
+        assert [scannet.NYU40_IDS[scannet.CLASSES[2 + c]] for c in classes] == expected[:, 6].tolist()
 
 
 def test_walls_floors_unknown_things_and_unused_numbers_get_no_box():

@@ -15,6 +15,7 @@ from fullpoint_core.kernels import abstraction as fused
 from fullpoint_core.kernels import cpu
 from fullpoint_core.layers.dense import Dense, linear
 from fullpoint_core.layers.heads import cloud_max
+from fullpoint_core.layers.upsampling import interpolate
 from fullpoint_core.paths import Switchable, kernels_for
 from fullpoint_core.precision import full_precision
 
@@ -106,8 +107,7 @@ class FeaturePropagation(Switchable):
 
         # The first product commutes with the mean, and there are fewer coarse points than fine ones.
         of_coarse, of_skip = weight.tensor_split([x.shape[1]], 1)
-        x = linear(x, of_coarse, None, self.path).to(weight)
-        y = F.embedding_bag(parents, x, mode="sum", per_sample_weights=shares)
+        y = interpolate(linear(x, of_coarse, None, self.path).to(weight), parents, shares)
         y = first.norm(y + linear(skip, of_skip, None, self.path) if skip.shape[1] else y)
         for layer in others:
             y = layer(y)

@@ -17,11 +17,8 @@ class VectorAttention(Switchable):
     def __init__(self, channels: int, middle: int, position: Position) -> None:
         super().__init__()
         self.qkv, self.position = Linear(channels, 3 * channels), position
-        self.norm, self.squeeze, self.score = (
-            Norm(channels),
-            Dense(channels, middle),
-            nn.Linear(middle, middle),
-        )
+        self.norm, self.squeeze = Norm(channels), Dense(channels, middle)
+        self.score = nn.Linear(middle, middle)
 
     def forward(self, x: Tensor, level: Level) -> Tensor:
         edges = level.edges

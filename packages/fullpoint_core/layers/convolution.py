@@ -29,9 +29,8 @@ class LocalCorrelation(nn.BatchNorm1d):
 
     def forward(self, level: Level, edges: Edges) -> Tensor:  # type: ignore[override]
         """(8, M · K)."""
-        assert (
-            level.correlation is not None and self.running_mean is not None and self.running_var is not None
-        )
+        assert level.correlation is not None
+        assert self.running_mean is not None and self.running_var is not None
         points = torch.cat([level.pos.T, -level.correlation[None]]).to(self.running_mean)  # (4, N)
         ends = points.gather(1, edges.near.flatten().expand(4, -1))
         steps = (ends.unflatten(1, edges.near.shape) - points[:, edges.centres, None]).flatten(1)
@@ -66,9 +65,8 @@ class FPConv(Switchable):
         x = x.to(self.bank.weight)
         if self.path == "plain":
             with full_precision(x):
-                gates = (
-                    self.score(self.lift(descriptors.T)).softmax(1).view(*edges.near.shape, 1, MIDDLE)
-                )  # Eq. 16
+                gates = self.score(self.lift(descriptors.T)).softmax(1)  # Eq. 16
+            gates = gates.view(*edges.near.shape, 1, MIDDLE)
             bank = self.bank(edges.gather(x)).unflatten(2, (MIDDLE, -1))  # (M, K, Cm, C)
             return self.norm((gates @ bank).squeeze(2).max(1).values)  # Eq. 15
 
@@ -78,13 +76,8 @@ class FPConv(Switchable):
                 self.lift.norm, self.lift.linear.weight, 0, lambda: _moments(descriptors), edges.count
             )
             gate = Gate(*folded, self.score.weight, self.score.bias)
-            best = convolve(
-                kernels if kernels and kernels.supports(bank.shape[2]) else None,
-                bank,
-                descriptors,
-                gate,
-                edges,
-            )
+            fused = kernels if kernels and kernels.supports(bank.shape[2]) else None
+            best = convolve(fused, bank, descriptors, gate, edges)
         return self.norm(best)
 
 

@@ -83,6 +83,5 @@ class TransitionDown(Downsampling):
         identity = torch.eye(3, dtype=of_offset.dtype, device=x.device)
         # An offset d is relu(d) − relu(−d), which makes it a position code too.
         mix, decode = torch.cat([identity, -identity]), torch.cat([of_offset, -of_offset], 1)
-        return linear(x, of_features, None, self.path), EdgeCode(
-            fine.pos.to(mix), mix, mix.new_zeros(6), decode
-        )
+        code = EdgeCode(fine.pos.to(mix), mix, mix.new_zeros(6), decode)
+        return linear(x, of_features, None, self.path), code

@@ -20,9 +20,8 @@ class Classifier(Encoder):
         """(clouds, classes)."""
         pyramid = self.pyramid_for(pos, features, batch, pyramid)
         x, level = self.encode(features, pyramid)[-1], pyramid.levels[-1]
-        return self.head(
-            torch.cat([pool(x, level.batch, level.sizes) for pool in (cloud_max, cloud_mean)], 1)
-        )
+        summary = torch.cat([pool(x, level.batch, level.sizes) for pool in (cloud_max, cloud_mean)], 1)
+        return self.head(summary)
 
 
 class Segmenter(UNet):
@@ -60,6 +59,5 @@ class PartSegmenter(UNet):
         pyramid = self.pyramid_for(pos, features, batch, pyramid)
         level = pyramid.levels[0]
         codes = self.category(category, len(level.sizes)).index_select(0, level.batch)
-        return self.head(torch.cat([self.describe(features, pyramid), codes], 1)).index_select(
-            0, pyramid.places
-        )
+        logits = self.head(torch.cat([self.describe(features, pyramid), codes], 1))
+        return logits.index_select(0, pyramid.places)

@@ -51,9 +51,8 @@ class ScanLayout:
         ]
         rows, sizes = torch.cat(chosen), tuple(map(len, chosen))
         kept = torch.cat([pos, (low + high)[None] / 2])[rows]
-        pyramid = (self.for_training if self.training else self.inner).build(
-            kept, batch_of(sizes, kept), path
-        )
+        layout = self.for_training if self.training else self.inner
+        pyramid = layout.build(kept, batch_of(sizes, kept), path)
         return Scans(self, len(pos), rows, kept, sizes, empty, pyramid)
 
 
