@@ -2,6 +2,8 @@
 
 import os
 
+import pytest
+
 from fullpoint.threads import share_cores
 
 # The GPU suite also runs where only torch and pytest are installed.
@@ -16,3 +18,12 @@ else:
 share_cores()
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 os.environ.pop("MLFLOW_TRACKING_URI", None)  # tests never write to a developer's own server
+
+
+@pytest.fixture
+def use_threads():
+    import torch  # only after share_cores
+
+    before = torch.get_num_threads()
+    yield torch.set_num_threads
+    torch.set_num_threads(before)

@@ -1,17 +1,12 @@
 """Fitting checks, not accuracy: small detectors on FPTransformer must learn three real frames by heart."""
 
-import os
 import statistics
-import time
-from pathlib import Path
 
 import pytest
 
 import fullpoint as fp
-from fullpoint.settings import Experiment, Recipe
-from fullpoint.training.job import train
 from fullpoint_datasets import kitti
-from fullpoint_datasets.kitti.store import PreparedFrames
+from tests.slow.fitting import fit, real_data
 
 FRAMES = "000003", "000008", "002000"
 CAR = kitti.CLASSES.index("Car")
@@ -42,49 +37,25 @@ OPTIONS = {
         "regions": 32,
     },
 }
-RECIPES = {
+RECIPE = {"learning_rate": 0.01, "beta2": 0.99, "gradient_clip": 10, "steps": 400}
+BATCHES = {
     # PointRCNN learns far more slowly when its batch norms see one frame at a time.
-    "pointrcnn": {"steps": 400, "crop_points": 5120, "crops_per_step": 3, "crops_per_device": 3},
-    "pvrcnn": {"steps": 400, "crop_points": 8192, "frozen_norms": 0.4},
+    "pointrcnn": {"crop_points": 5120, "crops_per_step": 3, "crops_per_device": 3},
+    "pvrcnn": {"crop_points": 8192, "frozen_norms": 0.4},
 }
 
 
 @pytest.fixture(scope="module")
 def data(tmp_path_factory):
-    if not (real := os.environ.get("FULLPOINT_REAL_DATA")):
-        pytest.skip("FULLPOINT_REAL_DATA does not name a folder of real data")
-    folder = tmp_path_factory.mktemp("kitti") / "prepared"
-    kitti.prepare(Path(real) / "kitti", folder)
-    frames = PreparedFrames(folder)
+    frames = kitti.prepare(real_data("kitti"), tmp_path_factory.mktemp("kitti") / "prepared")
     frames.scenes = [info._replace(split="train" if info.name in FRAMES else "val") for info in frames.scenes]
     return frames
 
 
 @pytest.mark.parametrize("name", OPTIONS)
-def test_it_finds_the_cars_that_it_trained_on(name, data, tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    recipe = Recipe(
-        optimizer="adamw",
-        learning_rate=0.01,
-        beta2=0.99,
-        warmup=0.05,
-        gradient_clip=10,
-        **RECIPES[name],
-    )
-    experiment = Experiment(
-        name=name,
-        budget="fit",
-        dataset="kitti",
-        test="val",
-        task="detection",
-        network=name,
-        options=SHARED | OPTIONS[name],
-        recipe=recipe,
-        precision="float32",
-    )
-    started = time.process_time()
-    train(experiment, data, out=tmp_path / "model", checkpoints=tmp_path)
-    seconds, model = time.process_time() - started, fp.load(tmp_path / "model", precision="float32")
+def test_it_finds_the_cars_that_it_trained_on(name, data, tmp_path, capsys):
+    settings = {"task": "detection", "options": SHARED | OPTIONS[name], "precision": "float32"}
+    model, training = fit(name, data, tmp_path, RECIPE | BATCHES[name], dataset="kitti", **settings)
 
     overlaps, reported = [], 0
     for frame in (data.load(info) for info in data.scenes if info.name in FRAMES):
@@ -95,10 +66,8 @@ def test_it_finds_the_cars_that_it_trained_on(name, data, tmp_path, monkeypatch,
     hits = sum(overlap > 0.7 for overlap in overlaps)
     with capsys.disabled():
         print(
-            f"\nFitting check of {name} on {model.device}: {hits} of {len(overlaps)} cars found at IoU 0.7, "
-            f"among {reported} reported; "
-            f"IoU from {min(overlaps):.2f}, median {statistics.median(overlaps):.2f}; "
-            f"{recipe.steps} steps in {seconds:.0f} s of CPU."
+            f"\n{training}\n{hits} of {len(overlaps)} cars found at IoU 0.7, among {reported} reported; "
+            f"IoU from {min(overlaps):.2f}, median {statistics.median(overlaps):.2f}."
         )
     assert hits >= 0.8 * len(overlaps)
     assert reported <= 2 * len(overlaps)
