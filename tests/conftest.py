@@ -1,6 +1,7 @@
 """Settings for every test."""
 
 import os
+from pathlib import Path
 
 import pytest
 
@@ -18,6 +19,14 @@ else:
 share_cores()
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 os.environ.pop("MLFLOW_TRACKING_URI", None)  # tests never write to a developer's own server
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """The folder of the real data sets. They cannot be shipped, so without it a test is skipped."""
+    if not (folder := os.environ.get("FULLPOINT_REAL_DATA")):
+        pytest.skip("FULLPOINT_REAL_DATA does not name a folder of real data")
+    return Path(folder).resolve()
 
 
 @pytest.fixture

@@ -1,18 +1,9 @@
-import os
 import shutil
 from functools import cache
-from pathlib import Path
 
 import pytest
 
 from fullpoint_datasets.catalogue import DATA_SETS
-
-
-@pytest.fixture
-def real_data():
-    if "FULLPOINT_REAL_DATA" not in os.environ:
-        pytest.skip("FULLPOINT_REAL_DATA does not name the folder that holds s3dis/ and s3dis_raw/")
-    return Path(os.environ["FULLPOINT_REAL_DATA"])
 
 
 @pytest.fixture

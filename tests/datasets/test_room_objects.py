@@ -1,4 +1,3 @@
-import os
 from pathlib import Path
 
 import numpy as np
@@ -7,7 +6,6 @@ import pytest
 from fullpoint_core.errors import InputError
 from fullpoint_datasets import scannet
 from fullpoint_datasets.cloud import Cloud
-from fullpoint_datasets.prepared import PreparedScenes
 from fullpoint_datasets.room_objects import POOL, draw_points, objects_of, room_sample
 from tests.detection.rooms import THINGS, room
 
@@ -16,11 +14,9 @@ def rng(seed=0):
     return np.random.default_rng(seed)
 
 
-@pytest.mark.skipif("FULLPOINT_REAL_DATA" not in os.environ, reason="needs real ScanNet scans")
-def test_boxes_of_real_scans_are_those_that_votenet_exports(tmp_path):
-    source = Path(os.environ["FULLPOINT_REAL_DATA"]) / "scannet"
-    scannet.prepare(source, tmp_path / "prepared")
-    data = PreparedScenes(tmp_path / "prepared")
+def test_boxes_of_real_scans_are_those_that_votenet_exports(real_data, tmp_path):
+    source = real_data / "scannet"
+    data = scannet.prepare(source, tmp_path / "prepared")
     assert len(data.scenes) == 3
     for scene in data.scenes:
         expected = np.loadtxt(source / "expected_boxes" / f"{Path(scene.name).name}.txt")

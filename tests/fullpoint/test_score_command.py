@@ -1,5 +1,4 @@
 import json
-import os
 import subprocess
 import sys
 from pathlib import Path
@@ -74,9 +73,8 @@ def test_scoring_needs_no_torch():
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
 
 
-@pytest.mark.skipif("FULLPOINT_REAL_DATA" not in os.environ, reason="FULLPOINT_REAL_DATA names no real data")
-def test_published_figures_of_a_real_detector(fullpoint):
-    folder = Path(os.environ["FULLPOINT_REAL_DATA"], "kitti_scoring")
+def test_published_figures_of_a_real_detector(fullpoint, real_data):
+    folder = real_data / "kitti_scoring"
     ours = json.loads(
         fullpoint("score", "kitti", folder / "label_2", folder / "results", "--json", errors=False)
     )

@@ -1,21 +1,11 @@
 """What the fitting checks share. Each trains on a little real data, and is scored on the same."""
 
-import os
 import time
 from contextlib import chdir
-from pathlib import Path
-
-import pytest
 
 import fullpoint as fp
 from fullpoint.settings import Experiment, Recipe
 from fullpoint.training.job import train
-
-
-def real_data(name):
-    if not (real := os.environ.get("FULLPOINT_REAL_DATA")):
-        pytest.skip("FULLPOINT_REAL_DATA does not name a folder of real data")
-    return Path(real, name).resolve()
 
 
 def fit(name, data, folder, recipe, **settings):

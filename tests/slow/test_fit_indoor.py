@@ -4,7 +4,7 @@ import pytest
 
 from fullpoint.scoring import score
 from fullpoint_datasets import scannet
-from tests.slow.fitting import fit, real_data
+from tests.slow.fitting import fit
 
 BACKBONE = {
     "backbone": "fptransformer",
@@ -25,8 +25,8 @@ RATES = {
 
 
 @pytest.mark.parametrize("name", OPTIONS)
-def test_the_detector_fits_its_training_scans(name, tmp_path, capsys):
-    data = scannet.prepare(real_data("scannet"), tmp_path / "prepared")
+def test_the_detector_fits_its_training_scans(name, real_data, tmp_path, capsys):
+    data = scannet.prepare(real_data / "scannet", tmp_path / "prepared")
     recipe, options = RECIPE | RATES[name], BACKBONE | OPTIONS[name]
     model, training = fit(name, data, tmp_path, recipe, dataset="scannet", task="detection", options=options)
 

@@ -6,7 +6,7 @@ import pytest
 
 import fullpoint as fp
 from fullpoint_datasets import kitti
-from tests.slow.fitting import fit, real_data
+from tests.slow.fitting import fit
 
 FRAMES = "000003", "000008", "002000"
 CAR = kitti.CLASSES.index("Car")
@@ -46,8 +46,8 @@ BATCHES = {
 
 
 @pytest.fixture(scope="module")
-def data(tmp_path_factory):
-    frames = kitti.prepare(real_data("kitti"), tmp_path_factory.mktemp("kitti") / "prepared")
+def data(real_data, tmp_path_factory):
+    frames = kitti.prepare(real_data / "kitti", tmp_path_factory.mktemp("kitti") / "prepared")
     frames.scenes = [info._replace(split="train" if info.name in FRAMES else "val") for info in frames.scenes]
     return frames
 

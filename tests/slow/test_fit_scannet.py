@@ -4,7 +4,7 @@ import pytest
 
 from fullpoint.scoring import score
 from fullpoint_datasets import scannet
-from tests.slow.fitting import fit, real_data
+from tests.slow.fitting import fit
 
 OPTIONS = {
     "minkunet": {"widths": [32, 32, 64, 96, 64, 64, 32, 32], "depths": [1] * 8},  # narrowed
@@ -21,8 +21,8 @@ RECIPE = {
 
 
 @pytest.mark.parametrize("network", OPTIONS)
-def test_it_labels_the_scans_that_it_trained_on(network, tmp_path, capsys):
-    data = scannet.prepare(real_data("scannet"), tmp_path / "prepared")
+def test_it_labels_the_scans_that_it_trained_on(network, real_data, tmp_path, capsys):
+    data = scannet.prepare(real_data / "scannet", tmp_path / "prepared")
     model, training = fit(network, data, tmp_path, RECIPE, dataset="scannet", options=OPTIONS[network])
 
     figures = score(model, data, split="train").figures

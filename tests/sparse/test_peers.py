@@ -1,8 +1,6 @@
 """Both whole networks on spconv and MinkowskiEngine, with the weights of the built-in engine."""
 
-import os
 import sys
-from pathlib import Path
 
 import pytest
 import torch
@@ -22,10 +20,8 @@ def engine(request, use_threads):
     return request.param
 
 
-def real_cloud(name):
-    if not (real := os.environ.get("FULLPOINT_REAL_DATA")):
-        pytest.skip("FULLPOINT_REAL_DATA does not name a folder of real data")
-    return fp.read(Path(real, name))
+def real_cloud(request, name):
+    return fp.read(request.getfixturevalue("real_data") / name)
 
 
 def assert_engines_agree(name, engine, options, *inputs, **extras):
@@ -37,9 +33,9 @@ def assert_engines_agree(name, engine, options, *inputs, **extras):
 
 
 @pytest.mark.parametrize("data", ["generated", "real"])
-def test_minkunet(engine, data):
+def test_minkunet(engine, data, request):
     if data == "real":
-        cloud = real_cloud("scannet/scans/scene0000_00/scene0000_00_vh_clean_2.ply")
+        cloud = real_cloud(request, "scannet/scans/scene0000_00/scene0000_00_vh_clean_2.ply")
         pos, features, batch = torch.tensor(cloud.xyz).float(), torch.tensor(cloud.rgb).float(), None
     else:
         (pos, batch), features = surfaces(1500, 6), torch.rand(3000, 3)
@@ -47,9 +43,9 @@ def test_minkunet(engine, data):
 
 
 @pytest.mark.parametrize("data", ["generated", "real"])
-def test_pvrcnn(engine, data):
+def test_pvrcnn(engine, data, request):
     if data == "real":
-        cloud = real_cloud("kitti/training/velodyne/000134.bin")
+        cloud = real_cloud(request, "kitti/training/velodyne/000134.bin")
         inputs = torch.tensor(cloud.xyz).float(), torch.tensor(cloud.fields["intensity"])[:, None]
         boxes = torch.cat([inputs[0][::2000], roads.BOXES[0, 3:].expand(10, 4)], dim=1)
         options, regions = {}, Regions.pack([boxes], [torch.zeros(10, dtype=torch.int64)])
