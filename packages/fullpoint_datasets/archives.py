@@ -212,10 +212,7 @@ def _naming_damage(where: Path | Member) -> Iterator[None]:
     except _UNSUPPORTED as error:
         raise InputError(f"{where} cannot be read in place ({error}). Unpack the archive yourself.") from None
     except _DAMAGE as error:
-        if isinstance(error, OSError) and error.errno not in (
-            None,
-            errno.EINVAL,
-        ):  # of the disk, not the archive
+        if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):  # the disk's fault
             raise InputError(f"{where} cannot be read: {error.strerror}.") from None
         cause = str(error).partition("\n")[0].rstrip(":")
         raise InputError(f"{where} is truncated or damaged ({cause}). Download it again.") from None

@@ -51,10 +51,6 @@ class PreparedShapes(Prepared):
     def has_normals(self) -> bool:
         return "normals" in self._arrays
 
-    @property
-    def part_count(self) -> int:
-        return sum(map(len, self.parts))
-
     def load(self, info: ShapeInfo) -> Shape:
         """Read-only views of the files."""
         rows = slice(info.start, info.start + info.points)

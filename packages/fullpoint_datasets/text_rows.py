@@ -79,16 +79,6 @@ def _finite_table(lines: list[bytes], width: int) -> np.ndarray | None:
     return None
 
 
-def format_table(table: np.ndarray, separator: str) -> bytes:
-    row = separator.join(["%.6f"] * table.shape[1]).encode() + b"\n"
-    return row * len(table) % tuple(table.ravel().tolist())
-
-
-def format_rows(xyz: np.ndarray, colours: np.ndarray) -> bytes:
-    """Rows as S3DIS writes them: coordinates to three decimals, and whole colours from 0 to 255."""
-    return b"%.3f %.3f %.3f %d %d %d\n" * len(xyz) % tuple(np.hstack([xyz, colours]).ravel().tolist())
-
-
 @numba.njit(cache=True, nogil=True)
 def _parse_clean(
     text: np.ndarray, width: int, most_rows: int, separator: int, first_colour: int

@@ -220,7 +220,7 @@ def test_shapenetpart_trains_on_the_validation_shapes_too(parts, tmp_path):
     assert [(s.split, store.classes[s.category]) for s in store.scenes] == [
         *(("train", "airplane"), ("train", "car"), ("test", "table"))
     ]
-    assert (store.sampling, store.part_count) == ("replacement", 50)
+    assert (store.sampling, sum(map(len, store.parts))) == ("replacement", 50)
     assert (store.parts[3], store.parts[10], store.parts[15]) == (range(8, 12), range(30, 36), range(47, 50))
     car = store.load(store.scenes[1])
     assert (car.xyz.tolist(), car.parts.tolist()) == (Z_UP, [8, 9, 11])

@@ -4,7 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fullpoint_core.errors import InputError
-from fullpoint_datasets.text_rows import _parse_clean, format_rows, parse_table, read_rows
+from fullpoint_datasets.generated.stand_ins import format_rows
+from fullpoint_datasets.text_rows import _parse_clean, parse_table, read_rows
 
 CLEAN = b"-0.870 -0.039 2.674 221 211 175\n10.500 0.000 3.048 0 255 7\n"
 S3DIS_ROWS = 6, 2**62, ord("\t"), 3

@@ -35,9 +35,7 @@ class PyramidLayout:
     neighbours: tuple[int, ...]  # K of each level, finest first; 0 where a level needs no edges of its own
     ratio: int = 4  # each level keeps max(1, ⌊n / ratio⌋) points of each cloud
     counts: tuple[int, ...] | None = None  # or each level after the finest keeps min(n, count)
-    groupings: tuple[tuple[Grouping, ...], ...] | None = (
-        None  # of each link; else its coarse level's K nearest
-    )
+    groupings: tuple[tuple[Grouping, ...], ...] | None = None  # of each link; else the coarse K nearest
     decoded: int = 0  # the finest level that features are interpolated back to
     sigma: float | None = None  # the reach of each level's global correlation
 

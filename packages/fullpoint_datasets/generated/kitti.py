@@ -9,7 +9,7 @@ from numpy.random import Generator
 
 from fullpoint_core.errors import InputError
 from fullpoint_core.geometry.camera_boxes import UNLABELLED
-from fullpoint_datasets.generated.stand_ins import stand_in
+from fullpoint_datasets.generated.stand_ins import stand_in, write_lines
 from fullpoint_datasets.generated.streets import LABELLED, Thing, cast_rays, random_street
 from fullpoint_datasets.kitti.camera import PNG_START, Camera
 from fullpoint_datasets.kitti.layout import FOLDERS, LISTS
@@ -38,11 +38,10 @@ def generate(out: Path | str, train_frames: int, val_frames: int, beams: int = 6
         for folder in (LISTS, *(f"training/{name}" for name in FOLDERS)):
             (root / folder).mkdir(parents=True)
         for split, own in zip(SPLITS, (names[:train_frames], names[train_frames:]), strict=True):
-            (root / LISTS / f"{split}.txt").write_bytes("".join(f"{name}\n" for name in own).encode())
+            write_lines(root / LISTS / f"{split}.txt", own)
             for number, name in enumerate(own):
-                points, objects, road = _frame(
-                    beams, np.random.default_rng([seed, SPLITS.index(split), number])
-                )
+                rng = np.random.default_rng([seed, SPLITS.index(split), number])
+                points, objects, road = _frame(beams, rng)
                 contents = {
                     "velodyne": points.tobytes(),
                     "calib": calibration,

@@ -5,10 +5,9 @@ from pathlib import Path
 import numpy as np
 
 from fullpoint_datasets.generated.objects import as_published, numbers_of, objects, write_h5
-from fullpoint_datasets.generated.stand_ins import stand_in, write_lines
+from fullpoint_datasets.generated.stand_ins import format_table, stand_in, write_lines
 from fullpoint_datasets.modelnet40 import CLASSES
 from fullpoint_datasets.shapes import Shape
-from fullpoint_datasets.text_rows import format_table
 
 
 def generate(

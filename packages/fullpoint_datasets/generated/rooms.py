@@ -13,9 +13,8 @@ from numpy.random import Generator
 from fullpoint_core.errors import InputError
 from fullpoint_datasets.generated.floor_plans import ROOM_TYPES, FloorPlan, RoomType
 from fullpoint_datasets.generated.scanner import scan
-from fullpoint_datasets.generated.stand_ins import stand_in
+from fullpoint_datasets.generated.stand_ins import format_rows, stand_in
 from fullpoint_datasets.s3dis import AREAS, CLASSES
-from fullpoint_datasets.text_rows import format_rows
 
 MIN_SPACING, MAX_SPACING = 0.005, 0.3  # from millions of points a room to the fewest that show every class
 ROOM_ORDER = ("office", "conferenceRoom", "lounge", "hallway", "office", "storage", "office")

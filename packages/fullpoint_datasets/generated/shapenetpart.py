@@ -6,9 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from fullpoint_datasets.generated.objects import as_published, numbers_of, objects
-from fullpoint_datasets.generated.stand_ins import stand_in, write_lines
+from fullpoint_datasets.generated.stand_ins import format_table, stand_in, write_lines
 from fullpoint_datasets.shapenetpart import CLASSES, FIRST_PARTS, LIST_FOLDER, LISTS, SYNSETS
-from fullpoint_datasets.text_rows import format_table
 
 
 def generate(out: Path | str, train: int, test: int, points: int, seed: int = 0) -> None:

@@ -52,9 +52,8 @@ def _unit_surface(
         angle, z = rng.uniform(0, 2 * np.pi, count), rng.uniform(-1, 1, count)
         cos, sin, slope = np.cos(angle), np.sin(angle), (solid.taper - 1) / 2
         radius = 1 + slope * (z + 1)
-        return np.column_stack([radius * cos, radius * sin, z]), np.column_stack(
-            [cos, sin, np.full(count, -slope)]
-        )
+        normals = np.column_stack([cos, sin, np.full(count, -slope)])
+        return np.column_stack([radius * cos, radius * sin, z]), normals
     axes = np.repeat(np.eye(3), rng.multinomial(count, faces / faces.sum()), axis=0)
     normals = axes * rng.choice([-1, 1], (count, 1))
     return np.where(axes, normals, rng.uniform(-1, 1, (count, 3))), normals

@@ -1,8 +1,10 @@
-"""The folder of a stand-in: marked as generated, and never written over files that are not ours."""
+"""Writing a stand-in. Its folder is marked as generated, and never replaces files that are not ours."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+import numpy as np
 
 from fullpoint_core.errors import InputError
 from fullpoint_datasets.folders import replacing
@@ -24,3 +26,13 @@ def stand_in(out: Path | str, title: str, *, seed: int, **sizes: float) -> Itera
 
 def write_lines(path: Path, lines: Iterable[str]) -> None:
     path.write_bytes("".join(f"{line}\n" for line in lines).encode())
+
+
+def format_table(table: np.ndarray, separator: str) -> bytes:
+    row = separator.join(["%.6f"] * table.shape[1]).encode() + b"\n"
+    return row * len(table) % tuple(table.ravel().tolist())
+
+
+def format_rows(xyz: np.ndarray, colours: np.ndarray) -> bytes:
+    """Rows as S3DIS writes them: coordinates to three decimals, and whole colours from 0 to 255."""
+    return b"%.3f %.3f %.3f %d %d %d\n" * len(xyz) % tuple(np.hstack([xyz, colours]).ravel().tolist())
