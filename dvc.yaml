@@ -1,6 +1,9 @@
-# snapshot → generate → survey → prepare → train → evaluate → one named stage per table. See docs/pipeline.md.
+# snapshot → generate → survey → prepare → train → evaluate → one named stage per table → report. See docs/pipeline.md.
 metrics:
   - results
+plots:
+  - out/plots/density: {template: out/plots/lines.json, x: points, y: oa}
+  - out/plots/loss: {template: out/plots/lines.json, x: training_step, y: loss}
 
 stages:
   snapshot:
@@ -366,3 +369,31 @@ stages:
       - out/${budget}/modelnet40_mlmspt/result.json
     outs:
       - results/eval_mlmspt_ablation.json: {cache: false}
+
+  report:
+    desc: Write results/report.html and results/report/. It runs every time, because DVC cannot watch MLflow.
+    cmd: python -m pipelines.report
+    always_changed: true
+    deps:
+      - results/eval_s3dis_area5.json
+      - results/eval_s3dis_6fold.json
+      - results/eval_s3dis_6fold_baseline.json
+      - results/eval_scannet.json
+      - results/eval_scannet_detection.json
+      - results/eval_kitti.json
+      - results/eval_classification.json
+      - results/eval_normals.json
+      - results/eval_position_encoding.json
+      - results/eval_middle_channels.json
+      - results/eval_downsampling.json
+      - results/eval_voxel_size.json
+      - results/eval_neighbours.json
+      - results/eval_sigma.json
+      - results/eval_density.json
+      - results/eval_perturbations.json
+      - results/eval_background.json
+      - results/eval_mlmspt_modelnet40.json
+      - results/eval_shapenet_part.json
+      - results/eval_mlmspt_ablation.json
+    outs:
+      - out/plots: {cache: false}

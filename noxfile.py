@@ -33,7 +33,7 @@ def tests(session: nox.Session) -> None:
 
 @nox.session(default=False)
 def tables(session: nox.Session) -> None:
-    """Every table at the smoke budget, in a temporary project. Name a folder to keep it, or to carry on."""
+    """Every table and the report at the smoke budget. Name a folder to keep the project, or to carry on."""
     with nullcontext(session.posargs[0]) if session.posargs else tempfile.TemporaryDirectory() as name:
         project = Path(name).resolve()
         if not (project / "dvc.yaml").exists():
@@ -47,9 +47,12 @@ def tables(session: nox.Session) -> None:
                 "python", "-m", "pipelines.spread", "--devices", *["cpu"] * min(os.cpu_count() or 1, 4)
             )
         wanted = re.findall(r"(?m)^  (eval_\w+):", (project / "dvc.yaml").read_text(encoding="utf-8"))
-        if missing := [table for table in wanted if not (project / "results" / f"{table}.json").exists()]:
-            session.error(f"No result for {', '.join(missing)}")
-        session.log(f"All {len(wanted)} tables have their result.")
+        page = (project / "results" / "report.html").read_text(encoding="utf-8")
+        if missing := [table for table in wanted if f'<section id="{table}" class="complete">' not in page]:
+            session.error(f"The report has no complete result for {', '.join(missing)}")
+        if faults := re.findall(r'<p class="gap">(.+)</p>', page):
+            session.error("\n".join(faults))
+        session.log(f"All {len(wanted)} tables have their result in the report.")
 
 
 @nox.session(default=False)

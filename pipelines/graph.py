@@ -40,10 +40,13 @@ class Needs:
 
 
 def needs_of(arguments: list[str], params: Params) -> Needs:
-    """What the stages among DVC's arguments depend on. Without any, that is everything."""
+    """What the stages among DVC's arguments depend on. For none, or the report, that is everything."""
     stages, needs = read_stages(), Needs()
     named = (argument.removeprefix("dvc.yaml:").partition("@")[::2] for argument in arguments)
-    for name, member in [pair for pair in named if pair[0] in stages] or [(name, "") for name in stages]:
+    targets = [pair for pair in named if pair[0] in stages]
+    if not targets or ("report", "") in targets:
+        targets = [(name, "") for name in stages]
+    for name, member in targets:
         each = stages[name].get("foreach", ())
         if each == "${data}":
             needs.data += [key for key in params.data if member in ("", key) and name != "generate"]

@@ -213,6 +213,14 @@ def init(folder: Annotated[Path, Argument(help="A new folder.")]) -> None:
 
 
 @app.command()
+def report() -> None:
+    """Write results/report.html from whatever the pipeline in this folder has finished so far."""
+    from fullpoint import project
+
+    project.run_script("report")
+
+
+@app.command()
 def sync() -> None:
     """Send the tracking server what was kept in this folder while it was away."""
     from fullpoint.tracking.outbox import Outbox

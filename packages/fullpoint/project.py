@@ -1,6 +1,8 @@
 """`fullpoint init`: the pipeline in a folder of its own, where it depends on the installed package."""
 
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 from fullpoint_core.errors import InputError
@@ -31,6 +33,13 @@ def init(folder: Path) -> None:
     print("  dvc repro eval_s3dis_6fold")
     if not shutil.which("dvc"):
         print("Activate the environment that holds fullpoint first: the stages call its dvc and python.")
+
+
+def run_script(name: str, *arguments: str) -> None:
+    """One of the scripts under pipelines/, which belong to the project in this folder."""
+    if not Path("pipelines", f"{name}.py").is_file():
+        raise InputError(f"There is no pipelines/{name}.py here. Run this in the folder that holds dvc.yaml.")
+    sys.exit(subprocess.call([sys.executable, "-m", f"pipelines.{name}", *arguments]))
 
 
 def _template() -> Path:

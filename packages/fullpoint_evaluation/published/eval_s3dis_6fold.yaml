@@ -1,6 +1,6 @@
 title: Semantic segmentation on S3DIS, six folds
 source: Table II
-legend: In percent; the rows of classes are IoU.
+legend: In percent; each class has its IoU.
 panels:
   - columns: [miou, macc, oa]
     classes: [ceiling, floor, wall, beam, column, window, door, table, chair, sofa, bookcase, board, clutter]

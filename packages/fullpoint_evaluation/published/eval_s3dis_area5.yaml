@@ -1,6 +1,6 @@
 title: Semantic segmentation on S3DIS, Area 5
 source: Table I
-legend: In percent; the rows of classes are IoU.
+legend: In percent; each class has its IoU.
 panels:
   - columns: [miou, macc, oa, million_parameters]
     classes: [ceiling, floor, wall, beam, column, window, door, table, chair, sofa, bookcase, board, clutter]

@@ -1,6 +1,6 @@
 title: Part segmentation on ShapeNetPart
 source: Table 2 of the MLMSPT paper
-legend: In percent; the rows of categories are the mean IoU of their shapes.
+legend: In percent; each category has the mean IoU of its shapes.
 panels:
   - columns: [instance_miou, class_miou]
     classes: [airplane, bag, cap, car, chair, earphone, guitar, knife, lamp, laptop, motorbike, mug, pistol,

@@ -1,0 +1,1 @@
+"""The reproduction report, made from the results and models that exist."""
