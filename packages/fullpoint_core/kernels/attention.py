@@ -88,7 +88,6 @@ class _Attend(torch.autograd.Function):
             *grad_second, grad_squeeze_bias = ctx.second.backward(passes.blend(ctx.second.table))
             *grad_first, _ = ctx.first.backward(passes.squeeze(ctx.first.table, ctx.second.table))
             *grads, grad_code = passes.encode(ctx.first.table)
-        grad_score_bias = torch.zeros_like(
-            grad_squeeze_bias
-        )  # a softmax ignores it, but DDP wants a gradient
+        # A softmax ignores this bias, but DDP wants a gradient for it.
+        grad_score_bias = torch.zeros_like(grad_squeeze_bias)
         return None, *grad_first, *grad_second, grad_squeeze_bias, grad_score_bias, *grads, *grad_code
