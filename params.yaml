@@ -9,6 +9,7 @@ data:                         # a generated stand-in, or the folder or archive o
   shapenetpart: data/generated/shapenetpart
   kitti: data/generated/kitti
 
+seeds: [0]                    # with [0, 1, 2], each run is trained three times and tables show mean ± spread
 device: auto                  # or cpu, cuda, cuda:1, mps
 precision: auto               # or float32, bfloat16
 launcher: ""                  # to train each run on several devices: torchrun --standalone --nproc-per-node 4

@@ -5,6 +5,7 @@ Only what the targets need is checked: one data set is enough, and one fold can 
 
 from fullpoint.hardware import choose_device
 from fullpoint.params import Params, read_params
+from fullpoint.repeats import check_same_seeds
 from fullpoint.results import check_folds
 from fullpoint.tasks import class_of
 from fullpoint.validation import suggestion
@@ -36,6 +37,7 @@ def main(arguments: list[str]) -> None:
     for run in needs.runs:
         check_run(params, run)
     for folds in needs.folds:
+        check_same_seeds({run: params.seeds_of(run) for run in folds})
         check_folds([params.experiment(run) for run in folds])
 
 

@@ -6,7 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from fullpoint.params import Params, read_yaml
+from fullpoint.repeats import read_repeats
+from fullpoint.results import Result
 from fullpoint_core.errors import InputError
+from pipelines.stage import result_file
 
 PROBES = ("voting", "density", "perturbations")
 
@@ -22,6 +25,19 @@ def results_of(table: str) -> list[tuple[str, str]]:
     if results := results_in(read_stages().get(table, {})):
         return results
     raise InputError(f"dvc.yaml has no stage {table} that depends on out/${{budget}}/RUN/result.json.")
+
+
+def read_results(table: str, budget: str, *, skip_missing: bool = False) -> dict[str, list[Result]]:
+    """Of each run of a table: every seed's results, in the order of the stage's dependencies."""
+    results: dict[str, list[Result]] = {}
+    for run, stem in results_of(table):
+        if (path := result_file(budget, run, stem)).exists() or not skip_missing:
+            results.setdefault(run, []).extend(read_repeats(path))
+    return results
+
+
+def results_so_far(table: str, budget: str) -> dict[str, list[Result]]:
+    return read_results(table, budget, skip_missing=True)
 
 
 def results_in(stage: dict[str, Any]) -> list[tuple[str, str]]:

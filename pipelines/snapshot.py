@@ -28,7 +28,8 @@ def snapshots(params: Params) -> Iterator[tuple[str, dict[str, Any]]]:
 
     for run in params.runs:
         experiment = params.experiment(run)
-        yield f"train/{run}", {**experiment.flat_settings(), "code": training_digest(experiment)}
+        settings = experiment.flat_settings() | {"seed": params.seeds_of(run)}
+        yield f"train/{run}", {**settings, "code": training_digest(experiment)}
         scoring = code_digest("pipelines.evaluate", *looked_up(experiment, "model", "scoring"))
         yield f"evaluate/{run}", {"precision": params.precision, "code": scoring}
 

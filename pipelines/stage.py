@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from fullpoint.params import FILE, Params, read_params
+from fullpoint.settings import Experiment
 from fullpoint_core.errors import InputError, file_error_text
 
 GENERATED = Path("data/generated")
@@ -31,6 +32,13 @@ def prepared_folder(dataset: str) -> Path:
 
 def model_folder(budget: str, run: str) -> Path:
     return OUT / budget / run / "model"
+
+
+def models_of(params: Params, run: str) -> list[tuple[Experiment, Path]]:
+    """The first seed's model is the stage's folder, and the others lie inside it."""
+    first, *others = params.repeats(run)
+    folder = model_folder(params.budget, run)
+    return [(first, folder), *((other, folder / f"seed_{other.seed}") for other in others)]
 
 
 def result_file(budget: str, run: str, probe: str | None = None) -> Path:

@@ -1,19 +1,12 @@
 """Set the results that a stage of dvc.yaml depends on beside the paper's table."""
 
-from collections import defaultdict
-
-from fullpoint.results import Result
 from fullpoint.tabulation import tabulate
-from pipelines.graph import results_of
-from pipelines.stage import RESULTS, planned_params, result_file, run_stage
+from pipelines.graph import read_results
+from pipelines.stage import RESULTS, planned_params, run_stage
 
 
 def main(table: str) -> None:
-    budget = planned_params().budget
-    results = defaultdict(list)
-    for run, stem in results_of(table):
-        results[run].append(Result.read(result_file(budget, run, stem)))
-    tabulate(table, results, RESULTS / f"{table}.json")
+    tabulate(table, read_results(table, planned_params().budget), RESULTS / f"{table}.json")
 
 
 if __name__ == "__main__":

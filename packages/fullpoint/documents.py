@@ -37,10 +37,13 @@ class Format:
             temporary.write_text(json.dumps(self.marked(content), indent=2, allow_nan=False) + "\n")
 
     def read_json(self, path: Path, kind: type[T]) -> T:
-        try:
-            document = json.loads(path.read_bytes())
-        except OSError as error:
-            raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-        except (ValueError, RecursionError) as error:
-            raise InputError(f"{path} is damaged ({error}). Copy or make it again.") from None
-        return validated(kind, self.content_of(document, path), path)
+        return validated(kind, self.content_of(json_in(path), path), path)
+
+
+def json_in(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is damaged ({error}). Copy or make it again.") from None

@@ -1,12 +1,12 @@
 """params.yaml: read, checked as a whole, and resolved into experiments."""
 
 from collections.abc import Collection
-from dataclasses import field
+from dataclasses import field, replace
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import yaml
-from pydantic import JsonValue, PositiveFloat
+from pydantic import Field, JsonValue, PositiveFloat
 from pydantic.dataclasses import dataclass
 
 from fullpoint.networks import FAMILIES
@@ -20,6 +20,7 @@ FULL_BUDGET = "paper"  # the recipes as they stand
 
 Section = dict[str, Any]
 Options = dict[str, JsonValue]
+Seeds = Annotated[list[Seed], Field(min_length=1)]
 
 
 @dataclass(frozen=True, kw_only=True, config=CHECKED)
@@ -29,7 +30,7 @@ class Run:
     test: str
     network: str
     recipe: str
-    seed: Seed = 0
+    seeds: Seeds | None = None  # left out, those at the top of the file
     options: Options = field(default_factory=dict)
     changes: Section = field(default_factory=dict)
     times: dict[str, PositiveFloat] = field(default_factory=dict)
@@ -38,6 +39,7 @@ class Run:
 @dataclass(frozen=True, kw_only=True, config=CHECKED)
 class Params:
     budget: str
+    seeds: Seeds = field(default_factory=lambda: [0])
     data: dict[str, Path]
     device: str
     precision: Precision
@@ -47,11 +49,20 @@ class Params:
     budgets: dict[str, dict[str, Section]]
     generated: dict[str, dict[str, dict[str, int | float]]]
 
+    def seeds_of(self, name: str) -> list[int]:
+        seeds = self._run(name).seeds or self.seeds
+        if len(set(seeds)) < len(seeds):
+            raise InputError(f"{FILE}: the seeds {seeds} would count one model twice. Give each one once.")
+        return seeds
+
+    def repeats(self, name: str) -> list[Experiment]:
+        """The run, from each of its seeds."""
+        first = self.experiment(name)
+        return [replace(first, seed=seed) for seed in self.seeds_of(name)]
+
     def experiment(self, name: str) -> Experiment:
-        """The run's recipe and network, changed by the budget and then by the run itself."""
-        _require_choice("the run", name, self.runs)
-        where = f"runs.{name}"
-        run = validated(Run, self.runs[name], FILE, where)
+        """The run's recipe and network, changed by the budget and then by the run, with its first seed."""
+        run, where = self._run(name), f"runs.{name}"
         _require_choice(f"{where}.data", run.data, self.data)
         _require_choice(f"{where}.recipe", run.recipe, self.recipes)
         _require_choice(f"{where}.network", run.network, FAMILIES)
@@ -77,8 +88,12 @@ class Params:
             options=options,
             recipe=validated(Recipe, recipe, FILE, f"{where}.changes"),
             precision=self.precision,
-            seed=run.seed,
+            seed=self.seeds_of(name)[0],
         )
+
+    def _run(self, name: str) -> Run:
+        _require_choice("the run", name, self.runs)
+        return validated(Run, self.runs[name], FILE, f"runs.{name}")
 
     def recipe_within(self, budget: str, name: str) -> tuple[Section, Options]:
         """A recipe as a budget changes it, and apart from it the options that both give the network."""

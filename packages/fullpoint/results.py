@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -11,7 +11,7 @@ import numpy as np
 
 from fullpoint.documents import Format
 from fullpoint.settings import Experiment, TrainingRecord
-from fullpoint.tracking import TrackedRun
+from fullpoint.tracking import TrackedRun, experiment_name
 from fullpoint.validation import validated
 from fullpoint_core.errors import InputError
 from fullpoint_evaluation.headings import heading_of
@@ -35,8 +35,11 @@ class Result:
 
     @classmethod
     def read(cls, path: Path) -> Self:
+        return cls.parse(FORMAT.read_json(path, dict), path)
+
+    @classmethod
+    def parse(cls, document: dict[str, Any], path: Path) -> Self:
         """Scores are told apart by their type: figures have a decimal point, and counts have none."""
-        document = FORMAT.read_json(path, dict)
 
         def all_of(kind: type) -> dict[str, Any]:
             return {
@@ -77,6 +80,10 @@ class Result:
         return self.models[0].experiment.budget
 
     @property
+    def seed(self) -> int:
+        return self.models[0].experiment.seed
+
+    @property
     def summary(self) -> str:
         figures = list(self.scores.figures.items())[:_MOST_IN_A_SUMMARY]
         said = (f"{heading_of(key)} {value:.{3 if key.endswith('error') else 1}f}" for key, value in figures)
@@ -85,19 +92,20 @@ class Result:
         )
         return f"{', '.join(said)} on {' and '.join(counts)}"
 
-    def log(self, name: str) -> None:
-        """Add the scores to the run that trained the model. Pooled ones get a run of their own, `name`."""
+    def log(self, name: str, tags: Mapping[str, str] | None = None) -> None:
+        """Add the scores to the model's run. Pooled ones get a run of their own, with `name` and `tags`."""
         first = self.models[0]
         if len(self.models) == 1:
             run = TrackedRun.of_model(first.experiment, first.key, first.data)
         else:
             tests = ", ".join(model.experiment.test for model in self.models)
             run = TrackedRun(
-                dataset=first.experiment.dataset,
+                dataset=experiment_name(first.experiment),
                 name=f"{name} ({self.budget})",
                 key=joint_key(self.models),
                 data=self.data,
                 settings=first.experiment.flat_settings() | {"test": tests},
+                tags=tags,
             )
         trained_points = sum(model.trained_points for model in self.models)
         seconds = sum(model.seconds for model in self.models)

@@ -1,7 +1,8 @@
 """Our figures beside the published ones."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from fullpoint_evaluation.published import Figures, PublishedRow, PublishedTable
 
@@ -10,8 +11,15 @@ from fullpoint_evaluation.published import Figures, PublishedRow, PublishedTable
 class Measured:
     """What is known of one run."""
 
-    figures: Figures
+    figures: Figures  # with several seeds, their means
     data: str
+    spread: Figures = field(default_factory=dict)  # standard deviations between the seeds
+    seeds: int = 1
+
+    def row(self, run: str, label: str, paper: Figures, columns: Sequence[str] | None = None) -> "Row":
+        ours = {key: self.figures[key] for key in columns or self.figures if key in self.figures}
+        spread = {key: self.spread[key] for key in ours if key in self.spread}
+        return Row(run, label, ours, paper, spread, self.seeds)
 
 
 @dataclass(frozen=True)
@@ -20,6 +28,8 @@ class Row:
     label: str
     ours: Figures
     paper: Figures
+    spread: Figures = field(default_factory=dict)
+    seeds: int = 1
 
 
 @dataclass(frozen=True)
@@ -58,9 +68,18 @@ def compare(published: PublishedTable, runs: Mapping[str, Measured], budget: str
         source=published.source,
         budget=budget,
         panels=tuple(panel for panel in panels if panel.rows),
-        notes=(published.legend,),
+        notes=(published.legend, *notes_on_seeds([row for panel in panels for row in panel.rows])),
         decimals=published.decimals,
     )
+
+
+def notes_on_seeds(rows: Sequence[Row]) -> list[str]:
+    counts = {row.seeds for row in rows}
+    if counts <= {1}:
+        return []
+    each = ", ".join(f"{row.seeds} for {row.label}" for row in rows)
+    over = f"{max(counts)} seeds" if len(counts) == 1 else f"seeds: {each}"
+    return [f"Mean ± sample standard deviation over {over}."]
 
 
 def least_real(kinds: Iterable[str]) -> str:
@@ -83,8 +102,7 @@ def _panel(
     rows, kinds = [], []
     for key, row in published.items():
         if measured := _measured(key, runs):
-            ours = {column: measured.figures[column] for column in columns if column in measured.figures}
-            rows.append(Row(key, row.label, ours, row.figures))
+            rows.append(measured.row(key, row.label, row.figures, columns))
             kinds.append(measured.data)
     return Panel(name, least_real(kinds), tuple(columns), tuple(rows))
 
@@ -98,4 +116,8 @@ def _measured(key: str, runs: Mapping[str, Measured]) -> Measured | None:
         return None
     shared = one.figures.keys() & other.figures.keys()
     differences = {figure: one.figures[figure] - other.figures[figure] for figure in shared}
-    return Measured(differences, least_real([one.data, other.data]))
+    # The two runs vary independently, so their variances add.
+    spread = {
+        key: math.hypot(one.spread[key], other.spread[key]) for key in one.spread if key in other.spread
+    }
+    return Measured(differences, least_real([one.data, other.data]), spread, min(one.seeds, other.seeds))

@@ -12,7 +12,7 @@ from fullpoint_evaluation.headings import heading_of
 _WIDEST = 110
 _MOST_FIGURES_ACROSS = 4  # with more, the runs go across and the figures down
 
-Pair = tuple[float | None, float | None]  # ours and the paper's
+Entry = tuple[float | None, float | None, float | None]  # ours, its spread, and the paper's
 
 
 def print_table(table: Table, extent: str = "") -> None:
@@ -29,7 +29,7 @@ def print_table(table: Table, extent: str = "") -> None:
         if is_mixed:
             _print_origin(console, panel.data, table.budget, extent)
         grid = _grid(panel, table.decimals, differences=not caveats(panel.data, table.budget))
-        _console(_WIDEST).print(grid)
+        _console(2 * _WIDEST if any(row.spread for row in panel.rows) else _WIDEST).print(grid)
     console.print()
     for note in table.notes:
         console.print(note)
@@ -37,6 +37,11 @@ def print_table(table: Table, extent: str = "") -> None:
         ours = "the marked runs" if is_mixed else "this run"
         warning = f" Not comparable with {ours}." if caveats(table.data, table.budget) else ""
         console.print(f"paper: {table.source}.{warning}")
+
+
+def cell(figure: float | None, spread: float | None, decimals: int, sign: str = "") -> str:
+    text = "-" if figure is None else f"{figure:{sign}.{decimals}f}"
+    return text if spread is None else f"{text} ± {spread:.{decimals}f}"
 
 
 def _console(width: int | None = None) -> Console:
@@ -53,12 +58,15 @@ def _print_origin(console: Console, data: str, budget: str, extent: str) -> None
 def _grid(panel: Panel, decimals: int, *, differences: bool) -> rich.table.Table:
     down = [row.label for row in panel.rows]
     across = list(map(heading_of, panel.columns))
-    pairs = [[(row.ours.get(key), row.paper.get(key)) for row in panel.rows] for key in panel.columns]
+    entries = [
+        [(row.ours.get(key), row.spread.get(key), row.paper.get(key)) for row in panel.rows]
+        for key in panel.columns
+    ]
     if len(across) > _MOST_FIGURES_ACROSS:
-        down, across, pairs = across, down, [list(line) for line in zip(*pairs, strict=True)]
+        down, across, entries = across, down, [list(line) for line in zip(*entries, strict=True)]
     columns = [
         column
-        for heading, line in zip(across, pairs, strict=True)
+        for heading, line in zip(across, entries, strict=True)
         for column in _columns(heading, line, decimals, differences)
     ]
 
@@ -72,16 +80,12 @@ def _grid(panel: Panel, decimals: int, *, differences: bool) -> rich.table.Table
     return grid
 
 
-def _columns(heading: str, pairs: Sequence[Pair], decimals: int, differences: bool) -> list[list[str]]:
+def _columns(heading: str, entries: Sequence[Entry], decimals: int, differences: bool) -> list[list[str]]:
     """Ours, and where the paper has any figure, its and the difference. Each starts with its heading."""
-
-    def column(heading: str, figures: Sequence[float | None], sign: str = "") -> list[str]:
-        return [heading, *("-" if figure is None else f"{figure:{sign}.{decimals}f}" for figure in figures)]
-
-    ours, theirs = zip(*pairs, strict=True)
-    columns = [column(heading, ours)]
-    if any(figure is not None for figure in theirs):
-        columns.append(column("paper", theirs))
+    columns = [[heading, *(cell(ours, spread, decimals) for ours, spread, _ in entries)]]
+    if any(paper is not None for *_, paper in entries):
+        columns.append(["paper", *(cell(paper, None, decimals) for *_, paper in entries)])
         if differences:
-            columns.append(column("diff", [None if a is None or b is None else a - b for a, b in pairs], "+"))
+            gaps = (None if ours is None or paper is None else ours - paper for ours, _, paper in entries)
+            columns.append(["diff", *(cell(gap, None, decimals, "+") for gap in gaps)])
     return columns

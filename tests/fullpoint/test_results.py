@@ -4,9 +4,11 @@ from dataclasses import asdict, replace
 import numpy as np
 import pytest
 
+from fullpoint.repeats import read_repeats
 from fullpoint.results import Result, pool
 from fullpoint.settings import TrainingRecord
-from fullpoint.tabulation import tabulate, tabulate_folds
+from fullpoint.tabulation import table_of, tabulate, tabulate_folds
+from fullpoint.tracking import TrackedRun
 from fullpoint_core.errors import InputError
 from fullpoint_datasets.s3dis import AREAS, CLASSES
 from fullpoint_evaluation.scores import Scores, segmentation_scores
@@ -14,10 +16,10 @@ from fullpoint_evaluation.scores import Scores, segmentation_scores
 
 @pytest.fixture
 def record(experiment):
-    def record(test, data="partial", budget="smoke", **changes):
+    def record(test, data="partial", budget="smoke", seed=0, **changes):
         return TrainingRecord(
-            key=test,
-            experiment=replace(experiment(**changes), name=test.lower(), test=test, budget=budget),
+            key=f"{test}{seed}",
+            experiment=replace(experiment(**changes), name=test.lower(), test=test, budget=budget, seed=seed),
             data=data,
             parameters=7_000_000,
             trained_points=4096,
@@ -125,3 +127,59 @@ def test_a_table_is_written_and_logged_with_the_voxels_that_were_used(fold, mlfl
     (run,) = runs_in(mlflow_client, "tables")
     assert run.data.metrics["scannet_tds_coarse/miou"] == table["runs"]["scannet_tds_coarse"]["miou"] == 37.5
     assert (run.data.tags["data"], run.data.tags["budget"]) == ("partial", "smoke")
+
+
+def test_each_seeds_folds_are_pooled_before_the_mean(fold, mlflow_client, tmp_path, capsys):
+    folds = [
+        fold("A", [[9, 0], [0, 7]]),
+        fold("A", [[8, 1], [7, 0]], seed=5),
+        fold("B", [[0, 1], [3, 0]]),
+        fold("B", [[1, 0], [0, 3]], seed=5),
+    ]
+    tabulate_folds("folds", folds, tmp_path / "folds.json")
+    document = json.loads((tmp_path / "folds.json").read_text())
+    assert (document["oa"], document["spread"]["oa"]) == pytest.approx((70, 200**0.5))  # of 80 and 60
+    assert read_repeats(tmp_path / "folds.json") == [pool(folds[::2]), pool(folds[1::2])]
+    text = capsys.readouterr().out
+    assert "75.0 ± 35.4 50.0 ± 70.7 70.0 ± 14.1" in text and "over 2 seeds" in text
+    names = {run.info.run_name: run.data.metrics["oa"] for run in runs_in(mlflow_client, "s3dis")}
+    assert names == {"folds (smoke)": 80, "folds (smoke), seed 5": 60}
+    with pytest.raises(InputError, match="b and a differ in seeds"):
+        tabulate_folds("folds", folds[:3], tmp_path / "folds.json")
+
+
+def test_a_difference_of_two_runs_has_the_spread_of_both(record):
+    def results(*figures):
+        return [Result.of(Scores({"oa": oa}, {}), [record("test", seed=n)]) for n, oa in enumerate(figures)]
+
+    runs = {"nobg_fpconv": results(87, 90, 93), "scanobjectnn_fpconv": results(76, 80, 84)}
+    rows = [row for panel in table_of("eval_background", runs).panels for row in panel.rows]
+    assert sorted((abs(row.ours["oa"]), row.spread["oa"], row.seeds) for row in rows) == [
+        (10, 5, 3),
+        (80, 4, 3),
+        (90, 3, 3),
+    ]
+
+
+def test_a_run_is_tagged_by_each_of_its_tables_and_otherwise_left_alone(fold, mlflow_client, tmp_path):
+    shared, unlogged = fold("A", [[3, 1], [0, 0]]), fold("B", [[3, 1], [0, 0]])
+    shared.log("a")
+    (before,) = runs_in(mlflow_client, "s3dis")
+    tabulate("eval_downsampling", {"s3dis_area5": [shared], "s3dis_gds": [unlogged]}, tmp_path / "one.json")
+    tabulate("eval_mine", {"a": [shared]}, tmp_path / "other.json")
+    (run,) = runs_in(mlflow_client, "s3dis")
+    assert run.data.tags == before.data.tags | {"eval_downsampling": "SADS", "eval_mine": "a"}
+    assert run.info == before.info
+    assert len(mlflow_client.search_runs([run.info.experiment_id], "tags.eval_mine != ''")) == 1
+
+
+def test_a_second_task_has_its_own_experiment_and_earlier_runs_carry_on(record, mlflow_client):
+    with TrackedRun(dataset="scannet", name="a (smoke)", key="A0", data="", settings={"budget": "smoke"}):
+        pass
+    for test in "AB":
+        model = record(test)
+        detector = replace(model, experiment=replace(model.experiment, dataset="scannet", task="detection"))
+        Result.of(Scores({"map25": 50}, {}), [detector]).log(test)
+    for experiment, name in ("scannet", "a (smoke)"), ("scannet detection", "b (smoke)"):
+        (run,) = runs_in(mlflow_client, experiment)
+        assert (run.info.run_name, run.data.metrics["map25"]) == (name, 50)

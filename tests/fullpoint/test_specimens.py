@@ -11,6 +11,7 @@ import torch
 
 import fullpoint as fp
 from fullpoint import tabulation
+from fullpoint.repeats import read_repeats
 from fullpoint.results import Result
 from fullpoint.scans import objects
 from fullpoint.scans.box_files import read_found
@@ -50,6 +51,7 @@ READERS = {
     "frames-1": PreparedFrames,
     "result-1.json": Result.read,
     "result-2.json": Result.read,
+    "repeats-1.json": read_repeats,
     "table-1.json": lambda path: tabulation.FORMAT.read_json(path, Table),
     "outbox-1.json": lambda path: outbox.FORMAT.read_json(path, Entry),
     "boxes-1.json": read_found,

@@ -34,7 +34,7 @@ def check_with(tmp_path, monkeypatch):
         ({"test": "Area_1"}, "second fold to test on Area_1"),
         ({"options": {"classes": 5}}, "Unknown option 'classes'"),
         ({"changes": {"augmentations": ["spin"]}}, "runs.s3dis_area6: .*spin"),
-        ({"seed": 1}, "differ in seed"),
+        ({"seeds": [0, 1]}, "differ in seed"),
         ({"network": "votenet"}, "votenet is no network for segmentation. Choose from .*minkunet.$"),
         ({"network": "fpconv", "options": {"sizes": [64, 16]}}, "sizes must have 4 entries"),
         (SHAPES | {"network": "minkunet"}, "minkunet is no network for classification"),
@@ -48,9 +48,9 @@ def test_a_mistake_in_the_last_fold_is_named(check_with, changes, message):
 
 
 def test_one_fold_may_differ_unless_its_table_is_wanted(check_with):
-    check_with({"seed": 1}, "evaluate@s3dis_area6")
+    check_with({"seeds": [0, 1]}, "evaluate@s3dis_area6")
     with pytest.raises(InputError, match="differ in seed"):
-        check_with({"seed": 1})
+        check_with({"seeds": [0, 1]})
 
 
 @pytest.mark.parametrize(

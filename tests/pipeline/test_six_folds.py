@@ -101,7 +101,7 @@ def test_edits_that_training_does_not_use_leave_it_alone(finished):
         finished.edit("params.yaml", "momentum: 0.9", "momentum: 0.8")  # of the other recipe
         finished.edit("params.yaml", "points: 5000000", "points: 6000000")  # of another budget
         finished.edit("params.yaml", "^device: auto", "device: cpu")
-        finished.edit("params.yaml", "test: Area_2,", "test: Area_2, seed: 1,")
+        finished.edit("params.yaml", "test: Area_2,", "test: Area_2, seeds: [0, 1],")
         assert stale_stages(finished) == {"eval_s3dis_6fold", "train@s3dis_area2"}
     finally:
         for path, text in originals.items():

@@ -1,11 +1,13 @@
 """The stage scripts, without DVC, on a task other than segmentation."""
 
 import json
+import shutil
 from pathlib import Path
 
 import pytest
 import yaml
 
+from fullpoint.repeats import read_repeats
 from fullpoint_core.errors import InputError
 from pipelines import evaluate, generate, prepare, snapshot, stage, survey, tabulate, train
 
@@ -45,6 +47,28 @@ def test_from_a_stand_in_to_a_table_of_ones_own(write_params, capsys):
     assert "GENERATED DATA" in capsys.readouterr().out
     with pytest.raises(InputError, match="no stage yours"):
         tabulate.main("yours")
+
+
+def test_a_further_seed_trains_only_itself(write_params, capsys):
+    write_params(seeds=[3])
+    for script in generate, survey, prepare:
+        script.main("modelnet40")
+    train.main(RUN)
+    folder = stage.model_folder("smoke", RUN)
+    first = (folder / "model.safetensors").read_bytes()
+    shutil.rmtree(folder)  # as DVC does
+    capsys.readouterr()
+
+    write_params(seeds=[3, 4])
+    train.main(RUN)
+    evaluate.main(RUN)
+    assert capsys.readouterr().out.count("Found the finished model") == 1
+    assert (folder / "model.safetensors").read_bytes() == first
+    assert (folder / "seed_4/model.safetensors").read_bytes() != first
+    assert [result.seed for result in read_repeats(stage.result_file("smoke", RUN))] == [3, 4]
+    write_params(seeds=[3, 3])
+    with pytest.raises(InputError, match="count one model twice"):
+        train.main(RUN)
 
 
 def test_under_dvc_an_edit_waits_for_the_next_snapshot(write_params, monkeypatch):

@@ -22,6 +22,7 @@ _ENVIRONMENT = {
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0",
     "MLFLOW_HTTP_REQUEST_TIMEOUT": "15",
 }
+RUN_NAME = "mlflow.runName"  # the tag that the UI shows as the name
 _INVALID = "INVALID_PARAMETER_VALUE"
 _NO_SUCH_RUN = _INVALID, "RESOURCE_DOES_NOT_EXIST"  # for one that is in the bin, and one that is gone
 
@@ -29,7 +30,7 @@ _NO_SUCH_RUN = _INVALID, "RESOURCE_DOES_NOT_EXIST"  # for one that is in the bin
 _HEADLINES = ("miou", "macc", "oa", "normal_error", "instance_miou", "map25", "map50", "car_moderate_r40")
 _COLUMNS = [
     *(f"metrics.`{name}`" for name in (*_HEADLINES, "parameters", "points_per_second")),
-    *(f"params.`{name}`" for name in ("network", "data")),
+    *(f"params.`{name}`" for name in ("network", "test", "data")),
 ]
 EXPERIMENT_TAGS = {
     "mlflow.experimentKind": "custom_model_development",
@@ -45,7 +46,7 @@ class Entry:
     name: str
     key: str
     tags: dict[str, str]
-    params: dict[str, str]
+    params: dict[str, str]  # without any, the entry only tags a run that exists
     time: int  # milliseconds since 1970
     metrics: list[tuple[str, float, int]] = field(default_factory=list)  # name, value and step
     status: str | None = None
@@ -96,7 +97,8 @@ class Store:
     def _write(self, entry: Entry) -> None:
         from mlflow.entities import Metric
 
-        run = self._run_of(entry)
+        if (run := self._run_of(entry)) is None:
+            return
         metrics = [Metric(name, value, entry.time, step) for name, value, step in entry.metrics]
         self._client.log_batch(run, metrics=metrics)  # one transaction: each costs milliseconds
         if entry.status == "RUNNING":
@@ -118,31 +120,40 @@ class Store:
                     made.replace(database)
         return MlflowClient(self._uri)
 
-    def _run_of(self, entry: Entry) -> str:
-        from mlflow.entities import Param
+    def _run_of(self, entry: Entry) -> str | None:
+        from mlflow.entities import Param, RunTag
 
         if (entry.name, entry.key) not in self._run_ids:
-            experiment = self._experiment(entry.experiment)
             identity = f"{quote(entry.name, safe=' ()')}-{entry.key}"  # it goes into a query
-            earlier = self._client.search_runs([experiment], f"tags.identity = '{identity}'", max_results=1)
-            tags = entry.tags | {"identity": identity}
-            run = earlier[0] if earlier else self._client.create_run(experiment, entry.time, tags, entry.name)
-            if not run.data.params:
-                self._client.log_batch(
-                    run.info.run_id, params=[Param(*pair) for pair in entry.params.items()]
-                )
+            tags = {RUN_NAME: entry.name, **entry.tags, "identity": identity}
+            run = self._earlier(entry.experiment, identity)
+            if run is None and not entry.params:
+                return None
+            run = run or self._client.create_run(self._experiment(entry.experiment), entry.time, tags)
+            params = [] if run.data.params else [Param(*pair) for pair in entry.params.items()]
+            new_tags = [RunTag(*pair) for pair in tags.items() if pair[0] not in run.data.tags]
+            self._client.log_batch(run.info.run_id, params=params, tags=new_tags)
             self._run_ids[entry.name, entry.key] = run.info.run_id
         return self._run_ids[entry.name, entry.key]
+
+    def _earlier(self, experiment: str, identity: str) -> Any:
+        """MLflow cannot move a run, so one of `scannet detection` may also stand in `scannet`."""
+        places = map(self._existing, {experiment, experiment.partition(" ")[0]})
+        if not (ids := [place for place in places if place is not None]):
+            return None
+        return next(iter(self._client.search_runs(ids, f"tags.identity = '{identity}'", max_results=1)), None)
 
     def _experiment(self, name: str) -> str:
         from mlflow import MlflowException
 
-        if self._client.get_experiment_by_name(name) is None:
+        if self._existing(name) is None:
             with suppress(MlflowException):  # another job was quicker
                 return self._client.create_experiment(name, tags=EXPERIMENT_TAGS)
+        # A second failure shows its cause.
+        return self._existing(name) or self._client.create_experiment(name, tags=EXPERIMENT_TAGS)
+
+    def _existing(self, name: str) -> str | None:
         experiment = self._client.get_experiment_by_name(name)
-        if experiment is None:
-            return self._client.create_experiment(name, tags=EXPERIMENT_TAGS)  # to show why it failed
-        if experiment.lifecycle_stage == "deleted":  # MLflow keeps the name taken
+        if experiment and experiment.lifecycle_stage == "deleted":  # MLflow keeps the name taken
             self._client.restore_experiment(experiment.experiment_id)
-        return experiment.experiment_id
+        return experiment.experiment_id if experiment else None
