@@ -7,8 +7,7 @@ from fullpoint.params import Params
 from fullpoint.report.figures import Folders
 from fullpoint.report.stages import TableStage
 from fullpoint.report.writing import write_report
-from fullpoint.results import Result
-from pipelines.graph import read_stages, results_in
+from pipelines.graph import read_stages, results_in, results_so_far
 from pipelines.stage import (
     OUT,
     RESULTS,
@@ -23,15 +22,11 @@ from pipelines.stage import (
 def table_stages(params: Params) -> Iterator[TableStage]:
     for name, stage in read_stages().items():
         if wanted := results_in(stage):
-            results: dict[str, list[Result]] = {}
-            for run, stem in wanted:
-                if (path := result_file(params.budget, run, stem)).exists():
-                    results.setdefault(run, []).append(Result.read(path))
             yield TableStage(
                 name=name,
                 pools="pipelines.pool" in stage["cmd"],
                 planned={run: params.experiment(run) for run, _ in wanted},
-                results=results,
+                results=results_so_far(name, params.budget),
                 missing=[
                     run if stem == "result" else f"{stem}@{run}"
                     for run, stem in wanted

@@ -16,7 +16,7 @@ MARKUP = r"<script>x</script> | [a](b) 5% & \input{c}"
 
 def sheet(data="complete", budget="paper", columns=("miou",), label="Ours"):
     ours, paper, cited = (dict.fromkeys(columns, figure) for figure in (71.04, 72.2, 41.09))
-    panel = Panel("", data, columns, (Row("run", label, ours, paper),))
+    panel = Panel("", data, columns, (Row("run", label, ours, paper, {"miou": 0.42}),))
     origin = Origin(1_234_567, 7200, data, budget, (Link("abcd1234", "http://127.0.0.1:5000/#/runs/abcd"),))
     return sheet_of(panel, [PublishedRow("PointNet", cited)], {"run": origin}, budget, 1)
 
@@ -34,7 +34,7 @@ def report_of(sheet, title="Title"):
 def test_a_reproduction_has_the_difference_and_its_origin():
     assert texts(sheet().grids[0]) == [
         ["", "mIoU", "paper", "diff.", "Parameters", "Training", "Data", "Budget", "MLflow run"],
-        ["Ours", "71.0", "72.2", "-1.2", "1,234,567", "2.0 h", "complete", "paper", "abcd1234"],
+        ["Ours", "71.0 ± 0.4", "72.2", "-1.2", "1,234,567", "2.0 h", "complete", "paper", "abcd1234"],
         ["PointNet, cited", "", "41.09", "", "", "", "", "", ""],
     ]
 
@@ -73,7 +73,7 @@ def test_peoples_text_stays_text():
     assert "script" not in tags and said.count(MARKUP) == 4
     assert r"| \<script\>x\</script\> \| \[a\](b) 5% \& \\input{c} | 71.0" in as_markdown(report)
     latex = as_latex(report.sections[0])
-    assert r"\textbar{} {[}a](b) 5\% \& \textbackslash{}input\{c\} & 71.0 &" in latex
+    assert r"\textbar{} {[}a](b) 5\% \& \textbackslash{}input\{c\} & 71.0 $\pm$ 0.4 &" in latex
     assert r"\begin{tabular}{lrrrrrlll}" in latex
     assert len(re.findall(r"(?<!\\)\{", latex)) == len(re.findall(r"(?<!\\)\}", latex))
 

@@ -1,14 +1,13 @@
 """What has finished of a table's stage."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
-from fullpoint.results import Result, pool
+from fullpoint.results import Result
 from fullpoint.settings import Experiment
-from fullpoint.tabulation import _measured
-from fullpoint_datasets.s3dis import AREAS
-from fullpoint_evaluation.comparison import Panel, Row, Table, compare
+from fullpoint.tabulation import folds_table, table_of
+from fullpoint_evaluation.comparison import Panel, Table
 from fullpoint_evaluation.published import PublishedTable, published_table
 
 
@@ -28,26 +27,9 @@ class TableStage:
     def table(self) -> Table | None:
         if not self.results:
             return None
-        firsts = [own[0] for own in self.results.values()]
         if self.pools:
-            return self._table_of_folds(firsts)
-        measured = {run: _measured(own) for run, own in self.results.items()}
-        table = compare(self.published, measured, firsts[0].budget)
-        notes = dict.fromkeys(note for result in firsts for note in result.scores.notes)
-        return replace(table, notes=(*table.notes, *notes))
-
-    def _table_of_folds(self, folds: Sequence[Result]) -> Table:
-        pooled, published = pool(folds), published_table("eval_s3dis_6fold")
-        rows = [
-            Row(model.experiment.name, model.experiment.test, _measured([fold]).figures, {})
-            for fold, model in zip(folds, pooled.models, strict=True)
-        ]
-        paper = published.panels[0].runs.get(pooled.models[0].experiment.network)
-        figures = paper.figures if paper and {row.label for row in rows} == set(AREAS) else {}
-        rows.append(Row(self.name, "pooled", _measured([pooled]).figures, figures))
-        columns = (*pooled.scores.figures, *(f"iou/{name}" for name in pooled.scores.classes))
-        panel = Panel("", pooled.data, columns, tuple(rows))
-        return Table(title="", source="", budget=pooled.budget, panels=(panel,), notes=(published.legend,))
+            return folds_table(self.name, [fold for own in self.results.values() for fold in own])
+        return table_of(self.name, self.results)
 
     def firsts(self, panel: Panel) -> dict[str, Result]:
         """The first result of each row that has one, by its label."""

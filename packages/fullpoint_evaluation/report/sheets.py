@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 from fullpoint_evaluation.comparison import Panel, Row, caveats
 from fullpoint_evaluation.headings import heading_of
 from fullpoint_evaluation.published import Figures, PublishedRow
+from fullpoint_evaluation.tables import cell
 
 _MOST_SIDE_BY_SIDE = 3  # with more figures, the paper's go on a line below ours
 _WIDEST = 115  # characters of figures. A wider table is cut in two
@@ -138,8 +139,8 @@ class _Layout:
         if key not in row.ours or (role == "difference" and key not in row.paper):
             return Cell("–", role)
         if role == "difference":
-            return Cell(f"{row.ours[key] - row.paper[key]:+.{self.decimals}f}", role)
-        return Cell(f"{row.ours[key]:.{self.decimals}f}", role)
+            return Cell(cell(row.ours[key] - row.paper[key], None, self.decimals, "+"), role)
+        return Cell(cell(row.ours[key], row.spread.get(key), self.decimals), role)
 
     def _published(self, figures: Figures, key: str) -> Cell:
         """With every digit that was printed."""
