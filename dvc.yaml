@@ -13,6 +13,7 @@ stages:
       - out/snapshot: {cache: false}
     deps:
       - params.yaml
+      - networks
       - pipelines
       - packages
 

@@ -12,11 +12,11 @@ from concurrent.futures import ThreadPoolExecutor
 from queue import SimpleQueue
 
 from fullpoint.hardware import choose_device
-from fullpoint.params import read_params
+from fullpoint.params import Params, read_params
 from fullpoint.validation import suggestion
 from fullpoint_core.errors import InputError
 from pipelines import check
-from pipelines.graph import needs_of, read_stages
+from pipelines.graph import Needs, needs_of, read_stages
 from pipelines.stage import DEVICE_VARIABLE, OUT, run_stage
 
 LOGS = OUT / "logs"
@@ -55,21 +55,26 @@ def run_side_by_side(stages_of: dict[str, list[str]], devices: list[str]) -> Non
         list(pool.map(run, range(1, len(stages_of) + 1), stages_of))  # an interruption cancels the rest
 
 
-def main(targets: list[str], *, devices: list[str]) -> None:
-    params, stages = read_params(), read_stages()
-    if params.launcher:
-        raise InputError("Each run gets one device here. Empty `launcher` in params.yaml, or use dvc repro.")
+def prepare_for(targets: list[str], params: Params) -> Needs:
+    """Check the targets, their runs and their data, and have DVC prepare that data."""
+    stages = read_stages()
     for name in (target.partition("@")[0] for target in targets):
         if name not in stages:
             raise InputError(f"dvc.yaml has no stage {name!r}. {suggestion(name, stages)}")
-    for device in devices:
-        choose_device(device)
     check.main(targets)
-
     needs = needs_of(targets, params)
     if subprocess.call([*REPRO, "snapshot", *(f"prepare@{key}" for key in needs.data)]):
         sys.exit(1)
-    run_side_by_side(needs.runs, devices)
+    return needs
+
+
+def main(targets: list[str], *, devices: list[str]) -> None:
+    params = read_params()
+    if params.launcher:
+        raise InputError("Each run gets one device here. Empty `launcher` in params.yaml, or use dvc repro.")
+    for device in devices:
+        choose_device(device)
+    run_side_by_side(prepare_for(targets, params).runs, devices)
     sys.exit(subprocess.call([*REPRO, "--keep-going", *targets]))  # it tries the failed runs once more
 
 

@@ -8,17 +8,28 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from fullpoint.models import load
-    from fullpoint.networks import create_model
+    from fullpoint.networks import add_network, create_model
     from fullpoint.reading import read
     from fullpoint_core.geometry.api import farthest_points, knn
     from fullpoint_core.geometry.boxes import box_iou_3d
     from fullpoint_datasets.cloud import Cloud
     from fullpoint_datasets.formats.files import write
 
-__all__ = ["Cloud", "box_iou_3d", "create_model", "farthest_points", "knn", "load", "read", "write"]
+__all__ = [
+    "Cloud",
+    "add_network",
+    "box_iou_3d",
+    "create_model",
+    "farthest_points",
+    "knn",
+    "load",
+    "read",
+    "write",
+]
 
-_MODULE_OF = {
+MODULE_OF = {
     "Cloud": "fullpoint_datasets.cloud",
+    "add_network": "fullpoint.networks",
     "box_iou_3d": "fullpoint_core.geometry.boxes",
     "create_model": "fullpoint.networks",
     "farthest_points": "fullpoint_core.geometry.api",
@@ -30,9 +41,9 @@ _MODULE_OF = {
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _MODULE_OF:
+    if name not in MODULE_OF:
         raise AttributeError(f"module 'fullpoint' has no attribute {name!r}")
-    return getattr(import_module(_MODULE_OF[name]), name)
+    return getattr(import_module(MODULE_OF[name]), name)
 
 
 def __dir__() -> list[str]:

@@ -48,8 +48,15 @@ def _print_version(asked: bool) -> None:
 @app.callback()
 def fullpoint(
     version: Annotated[bool, Option("--version", callback=_print_version, help="Show the version.")] = False,
+    network_file: Annotated[
+        Path | None, Option(metavar="FILE", help="The Python file of a model's network, if it is your own.")
+    ] = None,
 ) -> None:
     """Train on your own point clouds, label scans of any size, and look at the result."""
+    if network_file:
+        from fullpoint.networks import add_network
+
+        add_network(network_file)
 
 
 @app.command()
@@ -210,6 +217,14 @@ def init(folder: Annotated[Path, Argument(help="A new folder.")]) -> None:
     from fullpoint import project
 
     project.init(folder)
+
+
+@app.command()
+def plan(stages: Annotated[list[str], Argument(help="Of dvc.yaml, such as eval_s3dis_6fold.")]) -> None:
+    """Check the data, time a few steps, and estimate the hours, memory and disk that stages will take."""
+    from fullpoint import project
+
+    project.run_script("plan", *stages)
 
 
 @app.command()

@@ -8,9 +8,11 @@ from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
-from fullpoint.networks import FAMILIES
+from fullpoint import MODULE_OF
+from fullpoint.networks import FAMILIES, OWN, network_names
 from fullpoint.settings import Experiment
 from fullpoint.tasks import Part, name_of
+from fullpoint_core.errors import InputError
 
 _KERNELS = "fullpoint_core.kernels.cpu"
 
@@ -68,7 +70,8 @@ def training_modules(experiment: Experiment) -> list[str]:
 
 def looked_up(experiment: Experiment, *parts: Part) -> list[str]:
     """The modules that a job finds by name: the network's family, and these parts of the task."""
-    return [FAMILIES[experiment.network], *(name_of(part, experiment).partition(":")[0] for part in parts)]
+    family = FAMILIES.get(experiment.network, experiment.network)
+    return [family, *(name_of(part, experiment).partition(":")[0] for part in parts)]
 
 
 @cache
@@ -82,10 +85,22 @@ def modules_used_by(*modules: str, without: tuple[str, ...] = DECIDES_NOTHING) -
     seen, used, waiting = set(), set(), set(modules)
     while waiting:
         seen.add(module := waiting.pop())
-        if _source_of(module) and not any(fnmatchcase(module, pattern) for pattern in without):
+        if module in OWN:
+            used.add(module)
+            waiting |= (_imports_of(module) | _named_by_own(module)) - seen
+        elif _source_of(module) and not any(fnmatchcase(module, pattern) for pattern in without):
             used.add(module)
             waiting |= _imports_of(module) - seen
     return used
+
+
+def _named_by_own(module: str) -> set[str]:
+    """What people's own files reach in ways that ours do not: files beside them, and networks by name."""
+    code = _bare_code(module)
+    imports = " ".join(re.findall(r"^ *(?:from|import) (.+)$", code, re.MULTILINE))
+    networks = {FAMILIES.get(name, name) for name in network_names() if repr(name) in code}
+    geometry = {MODULE_OF[name] for name in ("knn", "farthest_points", "box_iou_3d") if name in code}
+    return {*re.findall(r"\w+", imports)} & OWN.keys() | networks | geometry
 
 
 @cache
@@ -119,7 +134,11 @@ def _source_of(module: str) -> Path | None:
 
 @cache
 def _bare_code(module: str) -> str:
-    tree = ast.parse(Path(str(_source_of(module))).read_bytes())
+    path = Path(OWN.get(module) or str(_source_of(module)))
+    try:
+        tree = ast.parse(path.read_bytes())
+    except SyntaxError as error:
+        raise InputError(f"{path}, line {error.lineno}: {error.msg}.") from None
     _drop_what_never_runs(tree)
     return ast.unparse(tree)
 

@@ -9,13 +9,14 @@ import yaml
 from pydantic import Field, JsonValue, PositiveFloat
 from pydantic.dataclasses import dataclass
 
-from fullpoint.networks import FAMILIES
+from fullpoint.networks import add_network, network_names
 from fullpoint.settings import CHECKED, Experiment, Precision, Recipe, Seed
 from fullpoint.validation import suggestion, validated
 from fullpoint_core.errors import InputError
 from fullpoint_datasets.catalogue import DATA_SETS
 
 FILE = "params.yaml"
+NETWORKS = Path("networks")  # the project's own, one to a file
 FULL_BUDGET = "paper"  # the recipes as they stand
 
 Section = dict[str, Any]
@@ -65,7 +66,7 @@ class Params:
         run, where = self._run(name), f"runs.{name}"
         _require_choice(f"{where}.data", run.data, self.data)
         _require_choice(f"{where}.recipe", run.recipe, self.recipes)
-        _require_choice(f"{where}.network", run.network, FAMILIES)
+        _require_choice(f"{where}.network", run.network, network_names())
         tasks = DATA_SETS[run.data].tasks
         _require_choice(f"{where}.task, for {run.data},", run.task or tasks[0], tasks)
 
@@ -112,6 +113,9 @@ class Params:
 
 def read_params(path: Path = Path(FILE)) -> Params:
     params = validated(Params, read_yaml(path), FILE)
+    for file in sorted(set(NETWORKS.glob("*.py")) - {NETWORKS / "__init__.py"}):
+        if file.stem.isidentifier() or any(run.get("network") == file.stem for run in params.runs.values()):
+            add_network(file)  # a stray "layer copy.py" stops nothing
 
     # Sections that today's budget does not use are checked too: a slip should not wait for the long run.
     _require_choice("budget", params.budget, params.budgets)

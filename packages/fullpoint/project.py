@@ -7,7 +7,15 @@ from pathlib import Path
 
 from fullpoint_core.errors import InputError
 
-_FILES = (".dvc/config", ".dvc/.gitignore", ".dvcignore", ".gitignore", "dvc.yaml", "params.yaml")
+_FILES = (
+    ".dvc/config",
+    ".dvc/.gitignore",
+    ".dvcignore",
+    ".gitignore",
+    "dvc.yaml",
+    "params.yaml",
+    "networks/README.md",
+)
 
 
 def init(folder: Path) -> None:

@@ -16,9 +16,7 @@ from fullpoint_evaluation.tables import print_table
 FORMAT = Format("fullpoint-table", version=1)
 EXPERIMENT = "tables"  # in MLflow, beside those of the data sets
 
-Results = Mapping[
-    str, Sequence[Result]
-]  # of each run: every seed's plain scores, then those of probes
+Results = Mapping[str, Sequence[Result]]  # of each run: every seed's plain scores, then those of probes
 
 
 def table_of(stage: str, results: Results) -> Table:

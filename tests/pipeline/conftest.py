@@ -15,7 +15,7 @@ class Project:
 
     def __init__(self, folder):
         self.folder = folder
-        for name in ("packages", "pipelines"):
+        for name in ("networks", "packages", "pipelines"):
             shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
         (folder / ".dvc").mkdir()
         for name in (".dvc/config", ".dvc/.gitignore", ".dvcignore", ".gitignore", "dvc.yaml", "params.yaml"):

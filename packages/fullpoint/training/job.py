@@ -33,6 +33,8 @@ from fullpoint.training.checkpoints import Checkpoint, CheckpointStore, training
 from fullpoint.training.schedules import Allowance, BySteps, ByTime, Schedule
 from fullpoint_core.errors import InputError
 
+LESS_MEMORY = "Lower crops_per_device or crop_points, or set the network's option recompute"
+
 
 def train(
     experiment: Experiment,
@@ -45,7 +47,7 @@ def train(
     labelling: Labelling | None = None,
     first_weights: Mapping[str, torch.Tensor] | None = None,
     allowance: Allowance | None = None,
-    less_memory: str = "Lower crops_per_device or crop_points, or set the network's option recompute",
+    less_memory: str = LESS_MEMORY,
 ) -> ModelCard:
     """Train, or carry on from the checkpoint of the same settings, data and code, and write the model.
 
@@ -62,7 +64,7 @@ def train(
         task.preprocessing = preprocessing
     if labelling:
         task.labelling = labelling
-    key = training_key(experiment, f"{data.fingerprint} {task.preprocessing.inputs}")
+    key = key_of(task)
     if len(set(team.gathered(key))) > 1:
         raise InputError("The machines differ in settings, data or code. Give them all the same project.")
     store = CheckpointStore(checkpoints, key)
@@ -79,9 +81,9 @@ def train(
             network = task.new_network()
             network.load_state_dict(first_weights or {}, strict=False)
             with naming_the_cure_for_memory(less_memory), naming_a_lost_worker():
-                last = _fit(network, task, store, run, torch_device, allowance)
+                last = fit(network, task, store, run, torch_device, allowance)
             if team.leads:
-                store.finish(_card(task, network, last), network)
+                store.finish(card_of(task, network, last), network)
 
         card = None
         if run:
@@ -96,14 +98,19 @@ def train(
     return shared
 
 
-def _fit(
+def key_of(task: Task) -> str:
+    return training_key(task.experiment, f"{task.data.fingerprint} {task.preprocessing.inputs}")
+
+
+def fit(
     network: Any,
     task: Task,
     store: CheckpointStore,
     run: TrackedRun | None,
     device: torch.device,
-    allowance: Allowance,
+    pace: Allowance | Schedule,
 ) -> Checkpoint:
+    """For the recipe's length, within an allowance, or for as long as a given schedule says."""
     from fullpoint.training.loop import TrainingLoop  # Lightning takes seconds to import
 
     team, experiment, recipe = current_team(), task.experiment, task.recipe
@@ -113,21 +120,20 @@ def _fit(
         network.load_state_dict(resumed.network)
     first_step, position = (resumed.step, resumed.position) if resumed else (0, 0)
     crops = TrainingCrops(task)
-    schedule: Schedule = (
-        ByTime(recipe.minutes, allowance, position) if recipe.minutes else BySteps(crops.steps)
-    )
+    if isinstance(pace, Allowance):
+        pace = ByTime(recipe.minutes, pace, position) if recipe.minutes else BySteps(crops.steps)
     share = Share(crops, team, first_step)
     loader = batch_loader(
         crops, network.layout, share, workers=default_workers(device), pinned=device.type == "cuda"
     )
     where = f"{team.size} × {device.type}" if team.joined else device
     title = f"Training {experiment.name} ({where}, {experiment.precision})"
-    with progress_report(title, schedule.length, position) as progress:
+    with progress_report(title, pace.length, position) as progress:
         loop = TrainingLoop(
             network=network,
             task=task,
             share=share,
-            schedule=schedule,
+            schedule=pace,
             store=store,
             resumed=resumed,
             run=run,
@@ -137,7 +143,7 @@ def _fit(
             return loop.fit(loader, device)
 
 
-def _card(task: Task, network: torch.nn.Module, last: Checkpoint) -> ModelCard:
+def card_of(task: Task, network: torch.nn.Module, last: Checkpoint) -> ModelCard:
     return ModelCard(
         architecture=task.architecture,
         preprocessing=task.preprocessing,

@@ -112,8 +112,15 @@ def create_model(
     name: str, task: str = "segmentation", in_channels: int = 6, classes: int = 13, **options: Any
 ) -> Network:
     """An untrained network. `Architecture` lists the options."""
+    return create_from(choose("network", name, NETWORKS), task, in_channels, classes, options)
+
+
+def create_from(
+    design: Architecture, task: str, in_channels: int, classes: int, options: Mapping[str, Any]
+) -> Network:
+    """The design may be of a subclass, with another layer as its `attention`."""
     check_task(task, in_channels, classes)
-    design = design_of(name, options)
+    design = with_options(design, options)
     levels = len(design.widths)
     network: Network
     if task == "classification":
