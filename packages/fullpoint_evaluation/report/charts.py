@@ -94,7 +94,9 @@ def confusion_chart(panels: Mapping[str, Scores]) -> Figure:
         counts, places = np.array(scores.confusion), range(len(scores.classes))
         shares = 100 * counts / counts.sum(axis=1, keepdims=True).clip(1)
         is_small = len(places) <= _MOST_CLASSES_NUMBERED
-        axes.imshow(shares, cmap="Blues", vmin=0, vmax=100)
+        image = axes.imshow(shares, cmap="Blues", vmin=0, vmax=100)
+        if not is_small:  # no room for numbers
+            figure.colorbar(image, shrink=0.3, aspect=12, pad=0.02)
         axes.set_xticks(places, scores.classes, rotation=90)
         axes.set_yticks(places, scores.classes)
         axes.tick_params(length=0, labelsize=8 if is_small else 6, labelcolor=INK)

@@ -79,7 +79,8 @@ class Report:
     @property
     def summary(self) -> str:
         complete = sum(section.state == "complete" for section in self.sections)
-        return f"{complete} of {len(self.sections)} tables are complete at the {self.budget} budget."
+        verb = "is" if complete == 1 else "are"
+        return f"{complete} of {len(self.sections)} tables {verb} complete at the {self.budget} budget."
 
 
 def as_html(report: Report) -> str:
