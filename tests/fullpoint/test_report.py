@@ -11,6 +11,7 @@ import torch
 from fullpoint.digests import modules_used_by
 from fullpoint.model_folder import read_card
 from fullpoint.params import read_params, read_yaml
+from fullpoint.repeats import write_repeats
 from fullpoint.report import predictions
 from fullpoint.results import Result
 from fullpoint.settings import TrainingRecord
@@ -74,6 +75,14 @@ def test_it_shows_what_has_finished_and_names_the_rest(capsys):
 
     shutil.rmtree(f"out/{PARAMS.budget}")
     assert "<img" not in written() and not any(Path("results/report").glob("*/*"))
+
+
+def test_seeds_give_a_mean_a_spread_and_the_time_of_them_all():
+    records = [replace(finish("mlmspt_ppt", seed=seed), key=str(seed)) for seed in (0, 1, 2)]
+    results = [Result.of(Scores({"oa": 70.0 + 2 * one.experiment.seed}, {}), [one]) for one in records]
+    write_repeats(result_file(PARAMS.budget, "mlmspt_ppt"), results)
+    page = written()
+    assert ">72.0 ± 2.0<" in page and ">90 s<" in page and "other settings" not in page
 
 
 def test_predictions_and_curves_are_drawn_and_logged(mlflow_client, trained_folder, data, capsys):
