@@ -26,7 +26,7 @@ from fullpoint_core.geometry.index import index_for
 from fullpoint_core.packed import PackedClouds
 from fullpoint_datasets.catalogue import DATA_SETS
 
-REPEATS = 2
+REPEATS = 3
 
 
 class Case(NamedTuple):

@@ -121,20 +121,23 @@ def build_pyramid(pos: Tensor, batch: Tensor | None, layout: PyramidLayout, path
     picks = finest.farthest(sizes[1]) if len(sizes) > 1 else order
     fine_places = places
     for i, (counts, k) in enumerate(zip(sizes[1:], layout.neighbours[1:], strict=True)):
-        rows = picks[_prefixes(sizes[1], counts).to(device)]
+        rows = picks.index_select(0, _prefixes(sizes[1], counts).to(device))
         # The caller's order settles ties. But a ball takes its first points, and early picks are well spread.
         rows = rows if layout.groupings else rows.sort().values
-        coarse = index_type(points[rows], counts)
-        placed = rows[coarse.order]
-        levels.append(_level(coarse, points[placed], counts, k, layout.sigma))
-        centres, groupings = fine_places[placed], layout.groupings[i] if layout.groupings else [Grouping(k)]
+        coarse = index_type(points.index_select(0, rows), counts)
+        placed = rows.index_select(0, coarse.order)
+        levels.append(_level(coarse, points.index_select(0, placed), counts, k, layout.sigma))
+        centres = fine_places.index_select(0, placed)
+        groupings = layout.groupings[i] if layout.groupings else [Grouping(k)]
         pools = tuple(Edges(_group(fine, coarse, each), centres, sum(sizes[i])) for each in groupings)
-        parents = (
-            coarse.nearest(fine, PARENTS, ordered=True) if i >= layout.decoded else rows.new_empty(0, PARENTS)
-        )
-        links.append(Link(pools, parents, _shares(levels[i].pos[: len(parents)], levels[-1].pos, parents)))
+        if i >= layout.decoded:
+            parents = coarse.nearest(fine, PARENTS, ordered=True)
+            links.append(Link(pools, parents, _shares(levels[i].pos, levels[-1].pos, parents)))
+        else:
+            links.append(Link(pools, rows.new_empty(0, PARENTS), points.new_empty(0, PARENTS)))
         fine, fine_places = coarse, torch.empty_like(places).index_copy_(0, rows, coarse.places)
-    return Pyramid(layout, order, places, tuple(levels), tuple(links)).to(pos.device)
+    pyramid = Pyramid(layout, order, places, tuple(levels), tuple(links))
+    return pyramid if points.device == pos.device else pyramid.to(pos.device)
 
 
 def _group(fine: SpatialIndex, coarse: SpatialIndex, grouping: Grouping) -> Tensor:
