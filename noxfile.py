@@ -28,7 +28,9 @@ def types(session: nox.Session) -> None:
 @nox.session
 def tests(session: nox.Session) -> None:
     """Every test that needs no GPU, with the whole pipeline at the smoke budget."""
-    session.run("pytest", *session.posargs)
+    # One thread for each worker. The tests of threading ask for more themselves.
+    workers = "--numprocesses=auto", "--maxprocesses=4", "--dist=loadfile"
+    session.run("pytest", *workers, *session.posargs, env={"OMP_NUM_THREADS": "1"})
 
 
 @nox.session(default=False)

@@ -51,6 +51,20 @@ class Project:
         return re.findall(r"Running stage '(.+)':", self.run("dvc", "repro", *arguments))
 
 
+@pytest.fixture(scope="session")
+def readme():
+    """Gives the commands and the Python of the section that starts with a heading."""
+
+    def section(heading):
+        (text,) = (
+            part for part in (ROOT / "README.md").read_text().split("\n## ") if part.startswith(heading)
+        )
+        commands = re.findall(r"^\./run ([^#\n]*?) *(?:#.*)?$", text, re.MULTILINE)
+        return commands, "".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL))
+
+    return section
+
+
 @pytest.fixture
 def project(tmp_path):
     return Project(tmp_path / "project")

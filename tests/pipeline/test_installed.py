@@ -42,11 +42,15 @@ def installed(tmp_path_factory):
     return run
 
 
-def test_from_generated_rooms_to_a_viewed_prediction(installed, tmp_path):
-    installed("fullpoint generate rooms --rooms 2 --spacing 0.15", tmp_path)
-    installed("fullpoint train rooms/train --out model --steps 2", tmp_path)
-    installed("fullpoint predict model rooms/test/room_1.laz --out labelled.laz", tmp_path)
-    installed("fullpoint view labelled.laz --model model --out page.html", tmp_path)
+def test_the_readmes_way_from_generated_rooms_to_a_viewed_prediction(installed, tmp_path, readme):
+    (generate, *others), python = readme("Your own scans")
+    installed(f"{generate} --rooms 2 --spacing 0.15", tmp_path)
+    for command in others:
+        installed(command.replace("--minutes 2", "--steps 2"), tmp_path)
+    (tmp_path / "example.py").write_text(
+        f"{python}assert (labels == fp.read('labelled.laz').fields['prediction']).all()"
+    )
+    installed("python example.py", tmp_path)
     assert all(word in (tmp_path / "page.html").read_text() for word in ("bookcase", "Prediction", "Errors"))
 
 

@@ -12,8 +12,9 @@ FOLDS = [f"s3dis_area{number}" for number in range(1, 7)]
 
 
 @pytest.fixture(scope="module")
-def output(shared_project):
-    return shared_project.run("dvc", "repro", "eval_s3dis_6fold")
+def output(shared_project, readme):
+    (first, _), _ = readme("# fullpoint")  # the other command runs these tests
+    return shared_project.run(*first.split())
 
 
 @pytest.fixture
@@ -32,6 +33,12 @@ def stale_stages(project):
     return set(
         json.loads(project.run("dvc", "status", "--json", "prepare@s3dis", *stages, "eval_s3dis_6fold"))
     )
+
+
+def test_the_readmes_commands_for_tables_end_in_a_report(finished, result, readme):
+    for command in readme("The papers' tables")[0]:
+        finished.run(*command.split())
+    assert f"{result['miou']:.1f}" in (finished.folder / "results/report.html").read_text()
 
 
 def test_every_raw_point_is_scored_once(finished, result):
