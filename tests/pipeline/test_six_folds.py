@@ -91,7 +91,7 @@ def test_no_other_data_set_is_touched(finished):
     made = {
         path.name for folder in ("data/generated", "out") for path in (finished.folder / folder).iterdir()
     }
-    assert made == {"s3dis", "snapshot", "smoke", "checkpoints"}
+    assert made - {"plots"} == {"s3dis", "snapshot", "smoke", "checkpoints"}  # plots are the report's
 
 
 def test_a_second_call_only_looks_at_the_data(finished):
