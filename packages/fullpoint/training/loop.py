@@ -30,6 +30,7 @@ from fullpoint.training.optimizers import create_optimizer, learning_rate_at, no
 from fullpoint.training.replay import ReplayedStep
 from fullpoint.training.schedules import Schedule
 from fullpoint_core.errors import InputError
+from fullpoint_core.paths import kernels_for
 
 SECONDS_BETWEEN_CHECKPOINTS = 45.0  # with the step in hand and the writing, a kill loses under a minute
 MOST_SKIPS_IN_A_ROW = 20
@@ -53,7 +54,7 @@ class TrainingLoop(lightning.LightningModule):
     def __init__(
         self,
         *,
-        network: torch.nn.Module,
+        network: Any,
         task: Task,
         share: Share,
         schedule: Schedule,
@@ -122,7 +123,8 @@ class TrainingLoop(lightning.LightningModule):
         self.norms = [module for module in self.network.modules() if isinstance(module, _NORMS)]
         alone = self.batches_per_step == 1 and not self.team.joined
         steady = not (self.recipe.frozen_norms or self.recipe.norm_halvings)
-        if self.device.type == "cuda" and self.task.static_steps and alone and steady:
+        fast = self.device.type == "cuda" and kernels_for(next(self.network.parameters()), self.network.path)
+        if fast and self.task.static_steps and alone and steady:
             self.replayed = ReplayedStep(self.network, partial(self.task.measure, self.network))
         self.started = self.last_saved = time.monotonic()
 
