@@ -167,7 +167,10 @@ class _TarHeader(tarfile.TarInfo):
 
 
 def _tar_files(path: Path, stack: ExitStack) -> Iterator[tuple[str, _File]]:
-    archive = stack.enter_context(tarfile.open(path, tarinfo=_TarHeader))  # noqa: SIM115 (the stack closes it)
+    try:
+        archive = stack.enter_context(tarfile.open(path, tarinfo=_TarHeader))  # noqa: SIM115 (the stack closes it)
+    except MemoryError:  # tarfile tries any bytes as LZMA, whose header can claim a dictionary of 4 GiB
+        raise ValueError("its header claims more memory than there is") from None
     stream: IO[bytes] = archive.fileobj  # type: ignore[assignment]
     lock = threading.Lock()
 
