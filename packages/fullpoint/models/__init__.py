@@ -14,15 +14,30 @@ from fullpoint_core.packed import PackedClouds
 from fullpoint_datasets.cloud import Cloud
 
 
-class TrainedModel:
+class Inference:
+    """A network on its device, in evaluation mode."""
+
+    def __init__(self, network: Any, device: str = "auto", precision: Precision = "auto") -> None:
+        self.device = choose_device(device)
+        self.precision = choose_precision(precision, self.device)
+        self.network = network.to(self.device).eval()
+
+    @torch.no_grad()
+    def outputs_for(self, clouds: PackedClouds, **extras: Any) -> Any:
+        """What the network says of preprocessed clouds, on its device."""
+        clouds = clouds.to(self.device)
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.precision == "bfloat16"):
+            return self.network(clouds.pos, clouds.features, clouds.batch, **extras)
+
+
+class TrainedModel(Inference):
     """A trained network with its preprocessing and classes."""
 
     def __init__(
         self, card: ModelCard, network: Any, device: str = "auto", precision: Precision = "auto"
     ) -> None:
-        self.card, self.device = card, choose_device(device)
-        self.precision = choose_precision(precision, self.device)
-        self.network = network.to(self.device).eval()
+        super().__init__(network, device, precision)
+        self.card = card
 
     @property
     def task(self) -> str:
@@ -31,13 +46,6 @@ class TrainedModel:
     @property
     def classes(self) -> tuple[str, ...]:
         return self.card.classes
-
-    @torch.no_grad()
-    def outputs_for(self, clouds: PackedClouds, **extras: Any) -> Any:
-        """What the network says of preprocessed clouds, on its device."""
-        clouds = clouds.to(self.device)
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.precision == "bfloat16"):
-            return self.network(clouds.pos, clouds.features, clouds.batch, **extras)
 
 
 def check_cloud(cloud: object, method: str) -> None:

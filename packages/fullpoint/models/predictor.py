@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Iterator
 import numpy as np
 import torch
 
-from fullpoint.hardware import choose_device, choose_precision
 from fullpoint.model_folder import Preprocessing
+from fullpoint.models import Inference
 from fullpoint.settings import Precision
 from fullpoint_core.packed import PackedClouds
 from fullpoint_datasets.blending import Crop, blended_crops
@@ -27,7 +27,7 @@ POINTS_PER_TILE = 1_000_000
 _NUMBER = np.dtype(np.int64)
 
 
-class ScenePredictor:
+class ScenePredictor(Inference):
     """Takes finite points in metres, with the network's inputs and no other fields."""
 
     def __init__(
@@ -38,10 +38,8 @@ class ScenePredictor:
         device: str = "auto",
         precision: Precision = "auto",
     ) -> None:
+        super().__init__(network, device, precision)
         self.preprocessing, self.classes = preprocessing, classes
-        self.device = choose_device(device)
-        self.precision = choose_precision(precision, self.device)
-        self.network = network.to(self.device).eval()
 
     def by_fragments(self, cloud: Cloud, perturbation: str | None = None) -> np.ndarray:
         """(N, classes) logits by the benchmarks' protocol, which passes every point through the network."""
@@ -105,7 +103,6 @@ class ScenePredictor:
             reached = (sums[:, -1] > 0).numpy()[tile.of_number]
             yield tile.numbers[reached], sums.half().numpy().take(tile.of_number[reached], axis=0)
 
-    @torch.no_grad()
     def _sums(self, cloud: Cloud, crops: Iterable[Crop], perturbation: str | None = None) -> torch.Tensor:
         """(N, classes + 1): the weighted logits, and then the weights."""
         total = torch.zeros(len(cloud), self.classes + 1)
@@ -118,9 +115,7 @@ class ScenePredictor:
                     pos, rows = perturb(perturbation, pos, np.random.default_rng(crop.indices[:8]))
                     inputs[number] = pos, self.preprocessing.inputs.moved(features[rows], pos)
                     group[number] = Crop(crop.indices[rows], crop.weights[rows])
-            clouds = PackedClouds.pack(*zip(*inputs, strict=True)).to(self.device)
-            with torch.autocast(self.device.type, torch.bfloat16, enabled=self.precision == "bfloat16"):
-                logits = self.network(clouds.pos, clouds.features, clouds.batch)
+            logits = self.outputs_for(PackedClouds.pack(*zip(*inputs, strict=True)))
             indices, weights = (
                 torch.from_numpy(np.concatenate(arrays)) for arrays in zip(*group, strict=True)
             )
